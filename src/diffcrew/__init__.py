@@ -1,0 +1,1 @@
+"""Reviews a pull request with a crew of subagents."""

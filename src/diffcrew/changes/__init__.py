@@ -1,0 +1,1 @@
+"""git, the diff, file kinds and grouping."""

@@ -1,0 +1,1 @@
+"""Static checks, which need no model."""

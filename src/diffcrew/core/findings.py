@@ -1,0 +1,63 @@
+"""Problems found in a change."""
+
+import hashlib
+from typing import Literal
+
+from diffcrew.core.diff import Line
+from diffcrew.core.frozen import Frozen
+
+Severity = Literal["high", "medium", "low"]
+FailOn = Literal["high", "medium", "low", "never"]
+RANK: dict[FailOn, int] = {"low": 1, "medium": 2, "high": 3, "never": 4}
+STATIC = "static"  # stands in `agents` for the checks that need no model
+
+
+class Proof(Frozen):
+    """A test that was run on the head and failed for the reason that the finding gives."""
+
+    path: str
+    test: str
+    output: str
+
+
+class Finding(Frozen):
+    """One problem, at lines of the head. Removed code stands at the nearest surviving line."""
+
+    id: str
+    path: str
+    line: int
+    end_line: int
+    severity: Severity
+    title: str
+    detail: str
+    quote: str = ""
+    suggestion: str | None = None  # replaces exactly line..end_line
+    agents: tuple[str, ...] = (STATIC,)
+    verified: bool = False
+    blocking: bool = False  # it fails the review
+    rule: str | None = None  # which static check found it
+    old_path: str | None = None  # set when the file was renamed
+    old_line: int | None = None  # `line` in the base, unless the change added it
+    removed: bool = False  # the quote is code that the change removed
+    inline: bool = False  # line..end_line lie in one hunk, and it deserves a thread there
+    excerpt: tuple[Line, ...] = ()
+    proof: Proof | None = None
+
+
+class Dropped(Frozen):
+    """A claim that did not hold up."""
+
+    path: str
+    title: str
+    reason: str
+
+
+def finding_id(path: str, quote: str, subject: str) -> str:
+    """An id without a line number, so that it survives the code moving."""
+    key = "\n".join((path, " ".join(quote.split()), subject))
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]
+
+
+def worst_first(finding: Finding) -> tuple[int, str, int, str]:
+    """A full sort key: agents finish in any order, and the report must not show it."""
+    return -RANK[finding.severity], finding.path, finding.line, finding.id

@@ -1,0 +1,155 @@
+"""The result of a review: the one value that renderers and publishers read."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import computed_field
+
+from diffcrew.core.findings import Dropped, FailOn, Finding
+from diffcrew.core.frozen import Frozen
+from diffcrew.core.state import ReviewState
+from diffcrew.core.usage import RunUsage
+from diffcrew.core.words import Words
+
+Status = Literal["pass", "fail", "incomplete"]
+Depth = Literal["full", "quick", "static"]
+OnIncomplete = Literal["fail", "neutral"]
+
+
+class LedgerEntry(Frozen):
+    """What became of one changed file. In a plan, what will."""
+
+    path: str
+    state: Literal["reviewed", "skipped", "failed"]
+    reason: str | None = None
+    depth: Depth | None = None
+    carried: bool = False  # unchanged since the last review, so not sent again
+    added: int = 0
+    removed: int = 0
+
+
+class GroupEntry(Frozen):
+    name: str
+    files: tuple[str, ...]
+    agents: tuple[str, ...]
+    tokens: int = 0
+    summary: str | None = None  # what this part of the change does
+    estimated_cost_usd: float | None = None
+
+
+class CommandResult(Frozen):
+    """One of the project's own test, lint or type commands, run on the head."""
+
+    name: str
+    passed: bool
+    summary: str
+
+
+class Override(Frozen):
+    """A maintainer passed this commit by hand."""
+
+    by: str
+    reason: str
+
+
+class Shard(Frozen):
+    index: int  # from 1
+    count: int
+
+
+class Plan(Frozen):
+    """What a review would do."""
+
+    version: Literal[1] = 1
+    base: str | None
+    head: str | None
+    model: str
+    groups: tuple[GroupEntry, ...]
+    files: tuple[LedgerEntry, ...]
+    estimated_cost_usd: float | None  # None when the model's price is unknown
+    max_cost_usd: float
+    notes: tuple[str, ...] = ()
+
+
+class Report(Frozen):
+    """The verdict is computed from the findings and the ledger, and never read from a file."""
+
+    version: Literal[1] = 1
+    base: str | None = None
+    head: str | None = None
+    kind: Depth = "full"
+    issues: tuple[Finding, ...] = ()  # open, worst first
+    dropped: tuple[Dropped, ...] = ()
+    fixed: tuple[Finding, ...] = ()  # open after the last review, and now gone
+    dismissed: tuple[Finding, ...] = ()
+    groups: tuple[GroupEntry, ...] = ()
+    files: tuple[LedgerEntry, ...] = ()
+    gaps: tuple[str, ...] = ()  # what kept the review from finishing, each with its cure
+    notes: tuple[str, ...] = ()
+    commands: tuple[CommandResult, ...] = ()
+    usage: RunUsage = RunUsage()
+    fail_on: FailOn = "high"
+    on_incomplete: OnIncomplete = "fail"
+    language: str = "en"
+    override: Override | None = None
+    shard: Shard | None = None
+    state: ReviewState | None = None
+    record: str | None = None  # the id of the saved transcripts
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Status:
+        if self.override:
+            return "pass"
+        if any(issue.blocking for issue in self.issues):
+            return "fail"
+        unchecked = self.kind == "full" and any(
+            issue.severity == "high" and not issue.verified for issue in self.issues
+        )
+        unread = any(file.state == "failed" for file in self.files)
+        return "incomplete" if unchecked or unread or self.gaps else "pass"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def summary(self) -> str:
+        sentences = (self._found(), self._covered(), self._kind())
+        return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+    def _found(self) -> str:
+        say, count = Words(self.language), Counter(issue.severity for issue in self.issues)
+        found = [
+            count["high"] and say("{count} high", count=count["high"]),
+            count["medium"] and say("{count} medium", count=count["medium"]),
+            count["low"] and say("{count} low", count=count["low"]),
+        ]
+        if self.status == "incomplete":
+            return ". ".join(filter(None, [say("Incomplete"), _listed(found)]))
+        is_read = any(file.state == "reviewed" for file in self.files)
+        return _listed(found) or (say("No findings") if is_read else "")
+
+    def _covered(self) -> str:
+        say, count = Words(self.language), Counter(file.state for file in self.files)
+        if not self.files:
+            return say("The change is empty")
+        total, done = len(self.files), count["reviewed"]
+        return _listed(
+            [
+                say("{done} of 1 file reviewed", done=done)
+                if total == 1
+                else say("{done} of {total} files reviewed", done=done, total=total),
+                count["skipped"] and say("{count} skipped", count=count["skipped"]),
+                count["failed"] and say("{count} not reviewed", count=count["failed"]),
+            ]
+        )
+
+    def _kind(self) -> str:
+        say, quick = Words(self.language), sum(file.depth == "quick" for file in self.files)
+        if self.kind == "static":
+            return say("Static checks only")
+        if self.kind == "quick":
+            return say("Quick pass, without verification")
+        return say("{count} had only the quick pass", count=quick) if quick else ""
+
+
+def _listed(parts: list[str | int]) -> str:
+    return ", ".join(str(part) for part in parts if part)

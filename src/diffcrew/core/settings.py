@@ -1,0 +1,125 @@
+"""Everything that `.diffcrew.yml`, a `DIFFCREW_*` variable or a flag can set."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pathspec import GitIgnoreSpec
+from pydantic import BaseModel, ConfigDict, Field
+
+from diffcrew.core.agents import Effort
+from diffcrew.core.findings import FailOn
+from diffcrew.core.report import OnIncomplete
+
+SETTINGS_FILE = ".diffcrew.yml"
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Section(BaseModel):
+    """Keys are written with hyphens."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        alias_generator=lambda name: name.replace("_", "-"),
+        validate_by_name=True,
+    )
+
+
+class Price(Section):
+    """USD for a million tokens. The cache's prices default to 1.25 and 0.1 times `input`."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_write: float | None = Field(None, ge=0)
+    cache_read: float | None = Field(None, ge=0)
+
+
+class AgentOverride(Section):
+    """Changes to one agent that need no copy of its prompt."""
+
+    model: str | None = None
+    effort: Effort | None = None
+    replace: bool = Field(False, description="In reviews, use the team's file, not the built-in.")
+
+
+class Commands(Section):
+    """The project's own commands. They run only on request, in the sandbox."""
+
+    command: str | None = Field(None, description="Runs the tests.")
+    lint: str | None = Field(None, description="Runs the linter.")
+    types: str | None = Field(None, description="Runs the type checker.")
+    coverage: str | None = Field(None, description="A Cobertura or LCOV report to read.")
+    timeout: Positive = Field(300, description="Seconds that one command may take.")
+
+
+class PathSettings(Section):
+    """Settings for part of a repository. Where several match, later ones win or add."""
+
+    match: tuple[str, ...] = Field(min_length=1, description="Patterns as in .gitignore.")
+    review: bool | None = Field(None, description="false sets these files aside.")
+    instructions: str | None = None
+    checklist: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    fail_on: FailOn | None = None
+    test: Commands | None = None
+
+
+class Settings(Section):
+    """The settings of diffcrew."""
+
+    model: str = Field("claude-sonnet-5-6", description="A model id, or an alias such as opus.")
+    fallback_model: str | None = Field(None, description="Takes over when the model refuses.")
+    effort: Effort | None = Field(None, description="How hard the model thinks.")
+    provider: Literal["anthropic", "bedrock", "vertex", "foundry"] | None = Field(
+        None, description="Who serves the model. By default the credentials tell."
+    )
+    prices: dict[str, Price] = Field({}, description="Prices by model id.")
+
+    fail_on: FailOn = Field("high", description="The least severity that fails a review.")
+    on_incomplete: OnIncomplete = Field("fail", description="neutral lets an outage through.")
+    language: str = Field("en", description="The language of findings and comments.")
+    instructions: str | None = Field(None, description="Guidance for every reviewer.")
+    ignore: tuple[str, ...] = Field((), description="Files to set aside, as in .gitignore.")
+    paths: tuple[PathSettings, ...] = Field((), description="Settings by path.")
+
+    agents: tuple[str, ...] = Field((), description="Agents that review every group.")
+    on_call: tuple[str, ...] = Field(
+        (), description="Agents that join when their description fits."
+    )
+    overrides: dict[str, AgentOverride] = Field({}, description="Changes by agent name.")
+    plugins: tuple[str, ...] = Field((), description="Folders or installed packages of agents.")
+    mcp_servers: dict[str, dict[str, Any]] = Field({}, description="Servers that agents can name.")
+
+    max_cost: Positive = Field(5, description="USD for one run.")
+    max_pr_cost: Positive = Field(20, description="USD for all runs on one pull request.")
+    max_tokens: int | None = Field(None, gt=0, description="Tokens for one run.")
+    deadline: Positive = Field(600, description="Seconds for one run.")
+    max_depth: int = Field(3, ge=0, le=5, description="Levels of subagents below the first agent.")
+    alert_cost: Positive = Field(0.5, description="USD past which Slack is told, given a webhook.")
+
+    test: Commands = Field(Commands(), description="The project's test, lint and type commands.")
+    sandbox: tuple[str, ...] = Field((), description="A command that takes bubblewrap's place.")
+    osv: bool = Field(True, description="Look changed dependencies up in OSV.")
+    false_alarms: tuple[str, ...] = Field((), description="Ids of static findings to leave out.")
+
+    review_label: str = Field("diffcrew", description="The label that has a fork reviewed.")
+    skip_label: str = Field("diffcrew-skip", description="The label that pauses reviews.")
+    resolve_threads: bool = Field(False, description="Resolve fixed threads (contents: write).")
+
+    def for_path(self, path: str) -> list[PathSettings]:
+        return [section for section in self.paths if matches(section.match, path)]
+
+    def fail_on_for(self, path: str) -> FailOn:
+        chosen = [section.fail_on for section in self.for_path(path) if section.fail_on]
+        return chosen[-1] if chosen else self.fail_on
+
+
+def matches(patterns: tuple[str, ...], path: str) -> bool:
+    """Whether patterns as in .gitignore cover a path."""
+    return bool(patterns) and _compiled(patterns).match_file(path)
+
+
+@cache
+def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(patterns)

@@ -1,0 +1,20 @@
+"""What one review leaves for the next, so that a push is not paid for twice."""
+
+from typing import Literal
+
+from diffcrew.core.findings import Finding
+from diffcrew.core.frozen import Frozen
+
+
+class FileMemory(Frozen):
+    """What is known of one file. Forgetting it whole is safe: the file is reviewed again."""
+
+    reviewed: tuple[str, ...] = ()  # digests of the changes that a full review has covered
+    findings: tuple[Finding, ...] = ()  # the model's open findings, without their excerpts
+
+
+class ReviewState(Frozen):
+    version: Literal[1] = 1
+    fingerprint: str = ""  # of the agents, model and settings; another one reviews afresh
+    files: dict[str, FileMemory] = {}
+    summaries: dict[str, str] = {}  # what the change does, by group name

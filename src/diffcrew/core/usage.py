@@ -1,0 +1,39 @@
+"""What requests to the model cost."""
+
+from typing import Self
+
+from diffcrew.core.frozen import Frozen
+
+
+class Usage(Frozen):
+    """Tokens by the way that they are billed. `input_tokens` excludes the cache's."""
+
+    cost_usd: float = 0.0
+    requests: int = 0
+    input_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_read_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        cached = self.cache_write_tokens + self.cache_read_tokens
+        return self.input_tokens + cached + self.output_tokens
+
+    def __add__(self, other: "Usage") -> Self:
+        sums = {name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields}
+        return self.model_copy(update=sums)
+
+
+class AgentUsage(Usage):
+    """All that one agent spent, over every group."""
+
+    name: str
+    models: tuple[str, ...] = ()
+
+
+class RunUsage(Usage):
+    """All that a run spent."""
+
+    seconds: float = 0.0
+    agents: tuple[AgentUsage, ...] = ()

@@ -1,0 +1,1 @@
+"""Agent files, their scopes and their tool rules."""

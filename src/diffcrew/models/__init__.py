@@ -1,0 +1,1 @@
+"""The Anthropic client, prices, the budget and rate limits."""

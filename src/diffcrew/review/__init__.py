@@ -1,0 +1,1 @@
+"""Plans a review, runs it, then anchors, merges and verifies what was found."""

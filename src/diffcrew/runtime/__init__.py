@@ -1,0 +1,1 @@
+"""The agent loop, delegation, hooks and transcripts."""

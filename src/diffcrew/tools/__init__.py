@@ -1,0 +1,1 @@
+"""What agents can do: look things up, edit a copy, call MCP servers, run in a sandbox."""
