@@ -1,6 +1,7 @@
 """The result of a review: the one value that renderers and publishers read."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import computed_field
@@ -151,5 +152,5 @@ class Report(Frozen):
         return say("{count} had only the quick pass", count=quick) if quick else ""
 
 
-def _listed(parts: list[str | int]) -> str:
+def _listed(parts: Sequence[str | int]) -> str:
     return ", ".join(str(part) for part in parts if part)

@@ -31,8 +31,8 @@ class Price(Section):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
-    cache_write: float | None = Field(None, ge=0)
-    cache_read: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
 
 
 class AgentOverride(Section):
@@ -40,24 +40,26 @@ class AgentOverride(Section):
 
     model: str | None = None
     effort: Effort | None = None
-    replace: bool = Field(False, description="In reviews, use the team's file, not the built-in.")
+    replace: bool = Field(
+        default=False, description="In reviews, use the team's file, not the built-in."
+    )
 
 
 class Commands(Section):
     """The project's own commands. They run only on request, in the sandbox."""
 
-    command: str | None = Field(None, description="Runs the tests.")
-    lint: str | None = Field(None, description="Runs the linter.")
-    types: str | None = Field(None, description="Runs the type checker.")
-    coverage: str | None = Field(None, description="A Cobertura or LCOV report to read.")
-    timeout: Positive = Field(300, description="Seconds that one command may take.")
+    command: str | None = Field(default=None, description="Runs the tests.")
+    lint: str | None = Field(default=None, description="Runs the linter.")
+    types: str | None = Field(default=None, description="Runs the type checker.")
+    coverage: str | None = Field(default=None, description="A Cobertura or LCOV report to read.")
+    timeout: Positive = Field(default=300, description="Seconds that one command may take.")
 
 
 class PathSettings(Section):
     """Settings for part of a repository. Where several match, later ones win or add."""
 
     match: tuple[str, ...] = Field(min_length=1, description="Patterns as in .gitignore.")
-    review: bool | None = Field(None, description="false sets these files aside.")
+    review: bool | None = Field(default=None, description="false sets these files aside.")
     instructions: str | None = None
     checklist: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
@@ -68,44 +70,66 @@ class PathSettings(Section):
 class Settings(Section):
     """The settings of diffcrew."""
 
-    model: str = Field("claude-sonnet-5-6", description="A model id, or an alias such as opus.")
-    fallback_model: str | None = Field(None, description="Takes over when the model refuses.")
-    effort: Effort | None = Field(None, description="How hard the model thinks.")
+    model: str = Field(
+        default="claude-sonnet-5-6", description="A model id, or an alias such as opus."
+    )
+    fallback_model: str | None = Field(
+        default=None, description="Takes over when the model refuses."
+    )
+    effort: Effort | None = Field(default=None, description="How hard the model thinks.")
     provider: Literal["anthropic", "bedrock", "vertex", "foundry"] | None = Field(
-        None, description="Who serves the model. By default the credentials tell."
+        default=None, description="Who serves the model. By default the credentials tell."
     )
-    prices: dict[str, Price] = Field({}, description="Prices by model id.")
+    prices: dict[str, Price] = Field(default={}, description="Prices by model id.")
 
-    fail_on: FailOn = Field("high", description="The least severity that fails a review.")
-    on_incomplete: OnIncomplete = Field("fail", description="neutral lets an outage through.")
-    language: str = Field("en", description="The language of findings and comments.")
-    instructions: str | None = Field(None, description="Guidance for every reviewer.")
-    ignore: tuple[str, ...] = Field((), description="Files to set aside, as in .gitignore.")
-    paths: tuple[PathSettings, ...] = Field((), description="Settings by path.")
+    fail_on: FailOn = Field(default="high", description="The least severity that fails a review.")
+    on_incomplete: OnIncomplete = Field(
+        default="fail", description="neutral lets an outage through."
+    )
+    language: str = Field(default="en", description="The language of findings and comments.")
+    instructions: str | None = Field(default=None, description="Guidance for every reviewer.")
+    ignore: tuple[str, ...] = Field(default=(), description="Files to set aside, as in .gitignore.")
+    paths: tuple[PathSettings, ...] = Field(default=(), description="Settings by path.")
 
-    agents: tuple[str, ...] = Field((), description="Agents that review every group.")
+    agents: tuple[str, ...] = Field(default=(), description="Agents that review every group.")
     on_call: tuple[str, ...] = Field(
-        (), description="Agents that join when their description fits."
+        default=(), description="Agents that join when their description fits."
     )
-    overrides: dict[str, AgentOverride] = Field({}, description="Changes by agent name.")
-    plugins: tuple[str, ...] = Field((), description="Folders or installed packages of agents.")
-    mcp_servers: dict[str, dict[str, Any]] = Field({}, description="Servers that agents can name.")
+    overrides: dict[str, AgentOverride] = Field(default={}, description="Changes by agent name.")
+    plugins: tuple[str, ...] = Field(
+        default=(), description="Folders or installed packages of agents."
+    )
+    mcp_servers: dict[str, dict[str, Any]] = Field(
+        default={}, description="Servers that agents can name."
+    )
 
-    max_cost: Positive = Field(5, description="USD for one run.")
-    max_pr_cost: Positive = Field(20, description="USD for all runs on one pull request.")
-    max_tokens: int | None = Field(None, gt=0, description="Tokens for one run.")
-    deadline: Positive = Field(600, description="Seconds for one run.")
-    max_depth: int = Field(3, ge=0, le=5, description="Levels of subagents below the first agent.")
-    alert_cost: Positive = Field(0.5, description="USD past which Slack is told, given a webhook.")
+    max_cost: Positive = Field(default=5, description="USD for one run.")
+    max_pr_cost: Positive = Field(default=20, description="USD for all runs on one pull request.")
+    max_tokens: int | None = Field(default=None, gt=0, description="Tokens for one run.")
+    deadline: Positive = Field(default=600, description="Seconds for one run.")
+    max_depth: int = Field(
+        default=3, ge=0, le=5, description="Levels of subagents below the first agent."
+    )
+    alert_cost: Positive = Field(
+        default=0.5, description="USD past which Slack is told, given a webhook."
+    )
 
-    test: Commands = Field(Commands(), description="The project's test, lint and type commands.")
-    sandbox: tuple[str, ...] = Field((), description="A command that takes bubblewrap's place.")
-    osv: bool = Field(True, description="Look changed dependencies up in OSV.")
-    false_alarms: tuple[str, ...] = Field((), description="Ids of static findings to leave out.")
+    test: Commands = Field(
+        default=Commands(), description="The project's test, lint and type commands."
+    )
+    sandbox: tuple[str, ...] = Field(
+        default=(), description="A command that takes bubblewrap's place."
+    )
+    osv: bool = Field(default=True, description="Look changed dependencies up in OSV.")
+    false_alarms: tuple[str, ...] = Field(
+        default=(), description="Ids of static findings to leave out."
+    )
 
-    review_label: str = Field("diffcrew", description="The label that has a fork reviewed.")
-    skip_label: str = Field("diffcrew-skip", description="The label that pauses reviews.")
-    resolve_threads: bool = Field(False, description="Resolve fixed threads (contents: write).")
+    review_label: str = Field(default="diffcrew", description="The label that has a fork reviewed.")
+    skip_label: str = Field(default="diffcrew-skip", description="The label that pauses reviews.")
+    resolve_threads: bool = Field(
+        default=False, description="Resolve fixed threads (contents: write)."
+    )
 
     def for_path(self, path: str) -> list[PathSettings]:
         return [section for section in self.paths if matches(section.match, path)]
