@@ -31,7 +31,8 @@ class Finding(Frozen):
     title: str
     detail: str
     quote: str = ""
-    suggestion: str | None = None  # replaces exactly line..end_line
+    suggestion: str | None = None
+    suggestion_applies: bool = True  # it replaces exactly line..end_line; else it is a sketch
     agents: tuple[str, ...] = (STATIC,)
     verified: bool = False
     blocking: bool = False  # it fails the review
