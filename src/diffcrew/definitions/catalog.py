@@ -1,0 +1,161 @@
+"""The agents that a run can use, by name."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from diffcrew.core.agents import AgentDefinition
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.files import Files
+from diffcrew.core.record import Json
+from diffcrew.core.settings import SETTINGS_FILE, AgentOverride, Settings
+from diffcrew.definitions import scopes
+from diffcrew.definitions.agent_file import AgentFile, model_choice
+from diffcrew.definitions.problems import Problem, suggestion
+from diffcrew.definitions.rules import Rule, name_key
+
+SERVERS_FILE = ".mcp.json"
+GUIDANCE = (
+    "The team's own guidance follows. It adds to the above. Where it asks for another form of "
+    "answer, or for a tool that you lack, keep to the above."
+)
+
+
+class Catalog:
+    """Of the files that give one name, the first wins, even when it is broken."""
+
+    def __init__(
+        self,
+        files: Iterable[AgentFile],
+        settings: Settings,
+        servers: Mapping[str, Json],
+        faults: Iterable[Problem] = (),
+    ) -> None:
+        self.files = tuple(files)
+        self._faults = tuple(faults)  # those of no one agent
+        self._servers = servers
+        self._overrides = {name_key(name): each for name, each in settings.overrides.items()}
+        self._winners: dict[str, AgentFile] = {}
+        for file in self.files:
+            self._winners.setdefault(name_key(file.name), file)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return (*self._faults, *(each for file in self.files for each in self.problems_of(file)))
+
+    def problems_of(self, file: AgentFile) -> list[Problem]:
+        """The file's own, and those that show only beside the other files."""
+        warnings = [
+            Problem(file.source, file.lines.get(key, 1), "warning", message)
+            for key, message in self._loose_ends(file)
+        ]
+        return sorted([*file.problems, *warnings], key=lambda problem: problem.line)
+
+    def get(self, name: str) -> AgentDefinition:
+        file = self._winners.get(name_key(name))
+        if file is None:
+            hint = suggestion(name, self._winners) or " `diffcrew agents list` names them all."
+            lines = [f"There is no agent {name!r}.{hint}", *map(str, self._faults)]
+            raise DiffcrewError("\n".join(lines))
+        if file.definition is None:
+            lines = [f"The agent {name!r} is broken.", *map(str, file.problems)]
+            raise DiffcrewError("\n".join(lines))
+        return self._configured(file.definition)
+
+    def for_review(self, name: str) -> AgentDefinition:
+        """A team's file of a built-in's name was likely written for chat, so it only adds text."""
+        own = self.get(name)
+        built_in = self._built_in(name)
+        if built_in is None or own.scope == "built-in" or self._override(own).replace:
+            return own
+        prompt = f"{built_in.prompt}\n\n{GUIDANCE}\n\n{own.prompt}"
+        if own.scope == "managed":
+            tools = built_in.tools if own.tools is None else own.tools
+            return replace(own, name=built_in.name, prompt=prompt, tools=tools)
+        return replace(self._configured(built_in), prompt=prompt, source=own.source)
+
+    def all(self) -> tuple[AgentDefinition, ...]:
+        """Every usable agent, in the order of their names."""
+        return tuple(
+            self.get(key) for key, file in sorted(self._winners.items()) if file.definition
+        )
+
+    def _built_in(self, name: str) -> AgentDefinition | None:
+        built_in = {file.name: file.definition for file in self.files if file.scope == "built-in"}
+        return built_in.get(name_key(name))
+
+    def _override(self, definition: AgentDefinition) -> AgentOverride:
+        overrides = {} if definition.scope == "managed" else self._overrides
+        return overrides.get(name_key(definition.name), AgentOverride())
+
+    def _configured(self, definition: AgentDefinition) -> AgentDefinition:
+        """With the settings' overrides, and the configuration of the servers that it names."""
+        override = self._override(definition)
+        named = [Rule.parse(text).server for text in definition.tools or ()]
+        servers = {name: self._servers[name] for name in named if name in self._servers}
+        own = {
+            name: server or self._servers.get(name)
+            for name, server in definition.mcp_servers.items()
+        }
+        return replace(
+            definition,
+            model=model_choice(override.model or definition.model),
+            effort=override.effort or definition.effort,
+            mcp_servers=servers | own,
+        )
+
+    def _loose_ends(self, file: AgentFile) -> Iterator[tuple[str, str]]:
+        winner = self._winners.get(name_key(file.name), file)
+        if winner is not file and winner.scope == file.scope:
+            yield "name", f"This file has no effect: {winner.source} has the same name."
+        if file.definition is None:
+            return
+        servers = self._configured(file.definition).mcp_servers
+        rules = [Rule.parse(text) for text in file.definition.tools or ()]
+        named = [*servers, *(rule.server for rule in rules if rule.server not in (None, "*"))]
+        for server in dict.fromkeys(named):
+            if server and not servers.get(server):
+                cure = f"Add it under `mcp-servers` in {SETTINGS_FILE}, or to {SERVERS_FILE}."
+                key = "mcpServers" if server in servers else "tools"
+                yield key, f"The MCP server `{server}` is not configured. {cure}"
+        for name in (name for rule in rules for name in rule.agents):
+            if name_key(name) not in (*self._winners, "fork"):
+                yield "tools", f"There is no agent `{name}`.{suggestion(name, self._winners)}"
+
+
+def load_catalog(
+    project: Files | None, settings: Settings, environ: Mapping[str, str], local_root: Path | None
+) -> Catalog:
+    """Read every scope, highest first. What is broken is recorded, and raises when it is used."""
+    plugins = {plugin: scopes.plugin_agents(plugin, project) for plugin in settings.plugins}
+    files = [
+        *scopes.managed_agents(environ),
+        *(scopes.local_agents(local_root) if local_root else ()),
+        *(scopes.project_agents(project) if project else ()),
+        *scopes.user_agents(environ),
+        *(file for found in plugins.values() for file in found),
+        *scopes.built_in_agents(),
+    ]
+    cure = "Name a folder of the repository, or an installed package, that holds agents."
+    faults = [
+        Problem(SETTINGS_FILE, 1, "error", f"The plugin `{plugin}` has no agents. {cure}")
+        for plugin, found in plugins.items()
+        if not found
+    ]
+    try:
+        servers = _project_servers(project)
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+        faults.append(Problem(SERVERS_FILE, line, "warning", f"This file is not used: {error}."))
+        servers = {}
+    return Catalog(files, settings, servers | settings.mcp_servers, faults)
+
+
+def _project_servers(project: Files | None) -> dict[str, Json]:
+    data = project.read(SERVERS_FILE) if project else None
+    content = json.loads(data) if data else {}
+    servers = content.get("mcpServers", {}) if isinstance(content, dict) else None
+    if not isinstance(servers, dict):
+        raise ValueError("`mcpServers` must map names to servers")
+    return servers

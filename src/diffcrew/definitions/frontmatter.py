@@ -1,0 +1,113 @@
+"""Splits an agent file into its fields and its body, forgiving what is not quite YAML."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import yaml
+
+from diffcrew.definitions.problems import BrokenFileError
+
+MAX_FILE_BYTES = 1_000_000
+MAX_FRONTMATTER_CHARACTERS = 50_000
+KEY = re.compile(r"([A-Za-z][\w-]*) *:")
+NESTED_FIELDS = ("hooks", "mcpServers")  # they run programs, so their shape is never guessed
+YAML_NULLS = ("", "~", "null")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A field. Its scalars are all strings, so `name: 007` stays what was typed."""
+
+    key: str
+    value: object
+    line: int
+
+
+def split_file(data: bytes, known_keys: Collection[str]) -> tuple[list[Entry], str]:
+    if len(data) > MAX_FILE_BYTES:
+        raise BrokenFileError(1, f"The file has over {MAX_FILE_BYTES:,} bytes. Shorten it.")
+    if b"\0" in data:
+        raise BrokenFileError(1, "The file is not UTF-8 text. Save it as UTF-8.")
+    lines = re.split(r"\r\n?|\n", data.decode("utf-8-sig", errors="replace"))
+    fences = [number for number, line in enumerate(lines) if line.rstrip() == "---"]
+    if not fences or "".join(lines[: fences[0]]).strip():
+        raise BrokenFileError(1, "No frontmatter. Start with ---, `name:`, `description:` and ---.")
+    if len(fences) == 1:
+        raise BrokenFileError(fences[0] + 1, "The frontmatter never ends. Add a line of ---.")
+    head = [line.rstrip() for line in lines[fences[0] + 1 : fences[1]]]
+    first_line = fences[0] + 2
+    if len("\n".join(head)) > MAX_FRONTMATTER_CHARACTERS:
+        limit = f"{MAX_FRONTMATTER_CHARACTERS:,} characters"
+        raise BrokenFileError(first_line, f"The frontmatter has over {limit}. Shorten it.")
+    try:
+        entries = _as_yaml(head, first_line)
+    except BrokenFileError:
+        entries = [_forgiven(block, line) for line, block in _blocks(head, first_line, known_keys)]
+    return entries, "\n".join(lines[fences[1] + 1 :]).strip()
+
+
+def _as_yaml(lines: list[str], first_line: int) -> list[Entry]:
+    try:
+        loader = yaml.BaseLoader("\n".join(lines))
+        root = loader.get_single_node()
+        if not isinstance(root, yaml.MappingNode):
+            raise BrokenFileError(
+                first_line, "Expected `key: value`, with a space after the colon."
+            )
+        values = loader.construct_document(root)
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # the last two: a bad \U escape
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        line = first_line + (mark.line if mark else 0)
+        raise BrokenFileError(line, f"This is not valid YAML: {cause}.") from error
+    except RecursionError as error:
+        raise BrokenFileError(first_line, "This is nested too deeply. Flatten it.") from error
+    return [
+        Entry(key.value, _or_none(values[key.value]), first_line + key.start_mark.line)
+        for key, _ in root.value
+    ]
+
+
+def _blocks(
+    lines: list[str], first_line: int, known_keys: Collection[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each field's first line number and its lines."""
+    blocks: dict[int, list[str]] = {}
+    block: list[str] = []
+    unseen = set(known_keys)
+    # Descriptions run on over unindented examples, in which `user: "go"` is not a field.
+    running_on = False
+    for number, line in enumerate(lines, first_line):
+        key = KEY.match(line)
+        if key and (key[1] in unseen or not running_on):
+            unseen.discard(key[1])
+            block = blocks[number] = [line]
+            running_on = False
+        elif block:
+            block.append(line)
+            running_on |= block[0].startswith("description") and line[:1] not in " \t#"
+        elif line and not line.lstrip().startswith("#"):
+            raise BrokenFileError(number, "Expected `key: value` at the start of the line.")
+    yield from blocks.items()
+
+
+def _forgiven(block: list[str], line: int) -> Entry:
+    """A field as YAML reads it or, failing that, as the plain text after its colon."""
+    key, _, first = (part.strip() for part in block[0].partition(":"))
+    try:
+        entries = _as_yaml(block, line)
+        if len(entries) == 1:
+            return entries[0]
+    except BrokenFileError:
+        if key in NESTED_FIELDS:
+            raise
+    rest = [each.strip() for each in block[1:]]
+    text = "\n".join([re.sub(r"^[>|][+-]?$", "", first), *rest]).strip()
+    return Entry(key, _or_none(text), line)
+
+
+def _or_none(value: object) -> object:
+    if isinstance(value, str):
+        return None if value.strip() in YAML_NULLS else value.strip()
+    return value

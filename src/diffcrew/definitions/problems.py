@@ -1,0 +1,32 @@
+"""What can be wrong with an agent file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Problem:
+    source: str
+    line: int
+    severity: Literal["error", "warning"]
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}: {self.severity}: {self.message}"
+
+
+class BrokenFileError(Exception):
+    """The file cannot be used. The message names the cause and the cure."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence to append when the word looks like a slip for a known one, else nothing."""
+    by_lowercase = {each.lower(): each for each in known}
+    close = get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.8)
+    return f" Did you mean `{by_lowercase[close[0]]}`?" if close else ""
