@@ -1,0 +1,148 @@
+"""The summary comment and the inline comments of a pull request."""
+
+import re
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, Literal
+from urllib.parse import quote
+
+from markupsafe import Markup
+
+from diffcrew.core.findings import Finding, worst_first
+from diffcrew.core.report import Report
+from diffcrew.core.words import Words
+from diffcrew.render import escape, wording
+from diffcrew.render.templating import markdown_templates
+
+_OVERVIEW_GROUPS = 5
+_OPEN_FILES = 10  # of those not reviewed; the others are folded
+_OPEN_NOTES = 10
+_RENDERED_SUFFIXES = (".md", ".markdown", ".rst", ".adoc")  # no line anchors without ?plain=1
+
+
+@dataclass
+class _Section:
+    """A list in the comment. Its entries are rendered only while there is room for them."""
+
+    macro: str
+    values: list[Any]
+    entries: list[Markup] = field(default_factory=list)
+
+    @property
+    def omitted(self) -> int:
+        return len(self.values) - len(self.entries)
+
+
+def headline(report: Report) -> str:
+    """The verdict and the counts as one line of plain text."""
+    return f"{wording.verdict(report)}. {wording.tally(report)}"
+
+
+def comment(
+    report: Report,
+    *,
+    blob_url: str | None = None,
+    room: int = sys.maxsize,
+    pr_cost: float | None = None,
+    threaded: Collection[str] = (),
+    commands: bool = False,
+) -> str:
+    """The whole review in at most `room` characters. `blob_url` plus a path shows the head's file."""
+    sections = _sections(report)
+    context = _context(report, commands, blob_url) | {"threaded": frozenset(threaded)}
+    template = markdown_templates().get_template("comment.md.j2")
+
+    def render() -> str:
+        return template.render(context, pr_cost=pr_cost, **sections).strip()
+
+    # With every list empty the frame is at its longest, since each says how much it left out.
+    free = room - len(render())
+    if free < 0:
+        return headline(report)[: max(room, 0)]
+    _fill(sections.values(), free, context)
+    return render()
+
+
+def thread(
+    finding: Finding, report: Report, *, forge: Literal["github", "gitlab"], commands: bool
+) -> str:
+    """An inline comment. On GitLab it belongs on the finding's first line."""
+    suggested = wording.suggestion(finding)
+    applies = (
+        finding.inline and not finding.removed and suggested == escape.as_code(suggested or "")
+    )
+    below = finding.end_line - finding.line
+    fence = "suggestion" if forge == "github" else f"suggestion:-0+{below}"
+    template = markdown_templates().get_template("thread.md.j2")
+    context = _context(report, commands, blob_url=None)
+    return template.render(context, finding=finding, fence=fence if applies else None).strip()
+
+
+def _context(report: Report, commands: bool, blob_url: str | None) -> dict[str, Any]:
+    return {
+        "report": report,
+        "say": Words(report.language),
+        "commands": commands,
+        "link": lambda finding: _link(finding, blob_url),
+        "language": _language,
+    }
+
+
+def _sections(report: Report) -> dict[str, _Section]:
+    """The comment's lists, in the order in which they get room."""
+    issues = sorted(report.issues, key=worst_first)
+    unread = [file for file in report.files if file.state == "failed"]
+    described = [group for group in report.groups if group.summary]
+    largest = sorted(described, key=lambda group: -group.tokens)[:_OVERVIEW_GROUPS]
+    # A quick review says so once, and names no files.
+    quick = [file for file in report.files if file.depth == "quick" and report.kind != "quick"]
+    gaps = wording.gaps(report)
+    return {
+        "gaps": _Section("sentence", gaps[:_OPEN_NOTES]),
+        "unread": _Section("file_with_reason", unread[:_OPEN_FILES]),
+        "high": _Section("finding", [issue for issue in issues if issue.severity == "high"]),
+        "medium": _Section("finding", [issue for issue in issues if issue.severity == "medium"]),
+        "overview": _Section("group", largest),
+        "results": _Section("result", list(report.commands)),
+        "notes": _Section("sentence", [*gaps[_OPEN_NOTES:], *report.notes]),
+        "agents": _Section("agent", list(report.usage.agents)),
+        "quick": _Section("file", quick[:_OPEN_FILES]),
+        "low": _Section("finding", [issue for issue in issues if issue.severity == "low"]),
+        "more_unread": _Section("file_with_reason", unread[_OPEN_FILES:]),
+        "more_quick": _Section("file", quick[_OPEN_FILES:]),
+        "fixed": _Section("closed", list(report.fixed)),
+        "dismissed": _Section("closed", list(report.dismissed)),
+        "dropped": _Section("dropped", list(report.dropped)),
+        "skipped": _Section("file_with_reason", [f for f in report.files if f.state == "skipped"]),
+    }
+
+
+def _fill(sections: Iterable[_Section], free: int, context: Mapping[str, Any]) -> None:
+    macros = markdown_templates().get_template("entries.md.j2").make_module(dict(context))
+    for section in sections:
+        for value in section.values:
+            entry = getattr(macros, section.macro)(value).rstrip()
+            free -= len(entry) + 1
+            if free < 0:
+                return
+            section.entries.append(entry)
+
+
+def _link(finding: Finding, blob_url: str | None) -> Markup | None:
+    is_deleted = finding.removed and not any(line.new for line in finding.excerpt)
+    if blob_url is None or is_deleted or ".." in finding.path.split("/"):
+        return None
+    url = f"{blob_url.rstrip('/')}/{quote(finding.path, errors='surrogateescape')}"
+    if finding.line < 1:
+        return Markup(url)
+    plain = "?plain=1" if finding.path.lower().endswith(_RENDERED_SUFFIXES) else ""
+    last = f"-L{finding.end_line}" if finding.end_line > finding.line else ""
+    return Markup(f"{url}{plain}#L{finding.line}{last}")
+
+
+def _language(path: str) -> str:
+    """A fence's language. Short ones only: `suggestion`, `mermaid` and `math` are not code."""
+    suffix = PurePosixPath(path).suffix[1:].lower()
+    return suffix if re.fullmatch("[a-z]{1,3}|java|json|yaml|toml|html|swift", suffix) else ""

@@ -1,0 +1,228 @@
+"""A report or a plan for a person at a terminal, or for a log. The verdict comes last."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+from diffcrew.core.findings import Finding, worst_first
+from diffcrew.core.report import GroupEntry, LedgerEntry, Plan, Report
+from diffcrew.core.words import Words
+from diffcrew.render import escape, wording
+from diffcrew.render.rows import Piece, Row, print_rows, prose, table
+
+_COLOURS = {
+    **{"high": "red", "medium": "yellow", "low": "cyan"},
+    **{"fail": "red", "incomplete": "yellow", "pass": "green"},
+    **{"failed": "yellow", "skipped": "dim", "reviewed": ""},
+    **{"+": "green", "-": "red", " ": ""},
+}
+_WHOLE_LEDGER = 40  # files; a longer ledger is folded
+_LISTED = 12  # entries of a folded list
+_WIDEST_CODE = 240  # a minified line would fill the screen
+
+
+def print_report(report: Report, file: TextIO) -> None:
+    say = Words(report.language)
+    closed = {say("Fixed"): report.fixed, say("Dismissed"): report.dismissed}
+    dropped = [f"{claim.path}: {claim.title} ({say(claim.reason)})" for claim in report.dropped]
+    blocks = [
+        _section(say("Groups"), _groups(report.groups, say)),
+        _section(say("Files"), _ledger(report.files, say)),
+        *(_finding(finding, say) for finding in sorted(report.issues, key=worst_first)),
+        *(
+            _section(title, _sentences([f"{f.path}: {f.title}" for f in findings], say, "dim"))
+            for title, findings in closed.items()
+        ),
+        _section(say("Dropped after checking"), _sentences(dropped, say, "dim")),
+        _section(say("The project's commands"), _results(report, say)),
+        _section(say("Cost"), _cost(report, say)),
+        _section(say("Notes"), _sentences(report.notes, say)),
+        _section(say("The review did not finish"), _sentences(wording.gaps(report), say, "yellow")),
+        _verdict(report),
+    ]
+    _print_blocks(blocks, file)
+
+
+def print_plan(plan: Plan, file: TextIO) -> None:
+    say = Words("en")
+    blocks = [
+        _section("Groups", _groups(plan.groups, say)),
+        _section("Files", _ledger(plan.files, say, reviewed="to review")),
+        _section("Notes", _sentences(plan.notes, say)),
+        [prose(_estimate(plan, say), "bold")],
+    ]
+    _print_blocks(blocks, file)
+
+
+def _print_blocks(blocks: Iterable[Iterable[Row]], file: TextIO) -> None:
+    rows = [row for block in map(list, blocks) if block for row in (Row(), *block)]
+    print_rows(rows[1:], file)
+
+
+def _section(title: str, rows: Iterable[Row]) -> list[Row]:
+    body = list(rows)
+    return [prose(title, "bold"), *body] if body else []
+
+
+def _sentences(texts: Sequence[str], say: Words, style: str = "") -> Iterator[Row]:
+    yield from (prose(text, style, indent=2) for text in texts[:_WHOLE_LEDGER])
+    yield from _more(len(texts) - _WHOLE_LEDGER, say, indent=2)
+
+
+def _more(count: int, say: Words, indent: int) -> Iterator[Row]:
+    if count > 0:
+        yield prose(say("and {count} more; --format json lists all", count=count), "dim", indent)
+
+
+def _groups(groups: Sequence[GroupEntry], say: Words) -> Iterator[Row]:
+    shown = groups[:_WHOLE_LEDGER]
+    lines = [
+        [
+            (group.name, "cyan"),
+            (wording.files(len(group.files), say), ""),
+            (say("{count} tokens", count=f"{group.tokens:,}"), "dim"),
+            (_agents_and_estimate(group), "dim"),
+        ]
+        for group in shown
+    ]
+    # Few files are named with their group; many would bury the rest.
+    name_files = len(groups) > 1 and sum(len(group.files) for group in groups) <= _WHOLE_LEDGER
+    for group, row in zip(shown, table(lines, "<>><"), strict=True):
+        yield row
+        if group.summary:
+            yield prose(wording.clipped(group.summary, 400), indent=4)
+        elif name_files:
+            yield prose(", ".join(group.files), indent=4)
+    yield from _more(len(groups) - len(shown), say, indent=2)
+
+
+def _agents_and_estimate(group: GroupEntry) -> str:
+    agents, cost = ", ".join(group.agents), group.estimated_cost_usd
+    return f"~{wording.usd(cost)} {agents}" if cost else agents
+
+
+def _ledger(files: Sequence[LedgerEntry], say: Words, reviewed: str = "") -> Iterator[Row]:
+    """Every file of a small change. For a large one, a few files or folders for each outcome."""
+    for outcome, members in wording.by_outcome(files, say).items():
+        state = members[0].state
+        title = reviewed if reviewed and outcome == "reviewed" else outcome
+        yield prose(f"{title} ({len(members)})", _COLOURS[state], indent=2)
+        named = {file.path: [file] for file in members}
+        limit = _WHOLE_LEDGER if len(files) <= _WHOLE_LEDGER or state == "failed" else _LISTED
+        if len(named) > limit and state != "failed":
+            named = _by_folder(members, limit)
+        shown = list(named.items())[:limit]
+        yield from table([_sizes(name, inside, say) for name, inside in shown], "<>><", indent=4)
+        yield from _more(len(members) - sum(len(inside) for _, inside in shown), say, indent=4)
+
+
+def _by_folder(files: Sequence[LedgerEntry], limit: int) -> dict[str, list[LedgerEntry]]:
+    """The files under the deepest folders that keep the list within the limit, largest first."""
+    for depth in (4, 3, 2, 1):
+        folders = defaultdict(list)
+        for file in files:
+            folders["/".join(file.path.split("/")[:-1][:depth] or ["."]) + "/"].append(file)
+        if len(folders) <= limit:
+            break
+    return dict(sorted(folders.items(), key=lambda folder: -len(folder[1])))
+
+
+def _sizes(name: str, files: Sequence[LedgerEntry], say: Words) -> list[Piece]:
+    added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+    return [
+        (name if len(files) > 1 else files[0].path, ""),
+        (f"+{added}" if added else "", "green"),
+        (f"-{removed}" if removed else "", "red"),
+        (wording.files(len(files), say) if len(files) > 1 else "", "dim"),
+    ]
+
+
+def _finding(finding: Finding, say: Words) -> Iterator[Row]:
+    level = (f"{wording.severity(finding.severity, say)}: ", f"bold {_COLOURS[finding.severity]}")
+    yield Row([level, (escape.one_line(finding.title), "bold")], is_prose=True)
+    facts = ", ".join([*wording.marks(finding, say), *finding.agents])
+    about = escape.one_line(f"({facts}; {finding.id})")
+    yield Row([(escape.one_line(wording.place(finding)), "cyan"), (f"  {about}", "dim")], indent=2)
+    if finding.severity != "low" or finding.blocking:
+        yield from _excerpt(finding)
+    yield from (prose(line, indent=2) for line in finding.detail.split("\n") if line.strip())
+    if suggested := wording.suggestion(finding):
+        yield prose(f"{say('Suggested change')}:", "dim", indent=2)
+        yield from _code(suggested, "green")
+    if proof := finding.proof:
+        yield prose(f"{say('The failing test and its output')}: {proof.path}", "dim", indent=2)
+        yield from _code(wording.clipped(proof.test.strip(), 3000), "")
+        yield from _code(wording.clipped(proof.output.strip(), 2000), "red")
+
+
+def _excerpt(finding: Finding) -> Iterator[Row]:
+    if not finding.excerpt and finding.quote:
+        yield from _code(finding.quote, "")
+    width = max((len(str(line.new or "")) for line in finding.excerpt), default=0)
+    for line in finding.excerpt:
+        is_meant = line.kind == "-" if finding.removed else wording.is_about(finding, line.new)
+        yield Row(
+            [
+                ("> " if is_meant else "  ", f"bold {_COLOURS[finding.severity]}"),
+                (f"{line.new or '':>{width}} | ", "dim"),
+                (f"{line.kind} ", _COLOURS[line.kind]),
+                (_source(line.text), "" if is_meant else "dim"),
+            ],
+            indent=2,
+        )
+
+
+def _code(text: str, style: str) -> Iterator[Row]:
+    return (Row([("| ", "dim"), (_source(line), style)], indent=4) for line in text.split("\n"))
+
+
+def _source(line: str) -> str:
+    return wording.clipped(line.rstrip().replace("\n", " ").expandtabs(4), _WIDEST_CODE)
+
+
+def _results(report: Report, say: Words) -> Iterator[Row]:
+    verdicts = {True: (say("passed"), "green"), False: (say("failed"), "red")}
+    lines = [
+        [(result.name, ""), verdicts[result.passed], (wording.clipped(result.summary, 200), "dim")]
+        for result in report.commands
+    ]
+    return table(lines, "<<<")
+
+
+def _cost(report: Report, say: Words) -> Iterator[Row]:
+    lines = [
+        [
+            (agent.name, ""),
+            (wording.usd(agent.cost_usd), ""),
+            (say("{count} tokens", count=f"{agent.tokens:,}"), "dim"),
+            (say("{share} from cache", share=wording.cached(agent)), "dim"),
+            (", ".join(agent.models), "dim"),
+        ]
+        for agent in report.usage.agents
+    ]
+    return table(lines, "<>>><")
+
+
+def _verdict(report: Report) -> Iterator[Row]:
+    if overridden := wording.overridden(report):
+        yield prose(overridden)
+    spent = [wording.duration(report.usage.seconds)]
+    if report.usage.requests or report.usage.cost_usd:
+        spent.append(wording.usd(report.usage.cost_usd))
+    pieces = [
+        (f"{wording.verdict(report)}. ", f"bold {_COLOURS[report.status]}"),
+        (wording.tally(report), "bold"),
+        (f" ({', '.join(spent)})", "dim"),
+    ]
+    yield Row(pieces, is_prose=True)
+
+
+def _estimate(plan: Plan, say: Words) -> str:
+    if not plan.groups:
+        return "Nothing to send to the model." if plan.files else "The change is empty."
+    files = wording.files(len({path for group in plan.groups for path in group.files}), say)
+    groups = "1 group" if len(plan.groups) == 1 else f"{len(plan.groups)} groups"
+    if plan.estimated_cost_usd is None:
+        return f"{files} in {groups}. The price of {plan.model} is unknown."
+    cost, cap = wording.usd(plan.estimated_cost_usd), wording.usd(plan.max_cost_usd)
+    return f"{files} in {groups}. About {cost} with {plan.model}; the cap is {cap}."

@@ -1,0 +1,125 @@
+"""What every format for people says in the same way, as plain text in the report's language."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from diffcrew.core.findings import Finding, Severity
+from diffcrew.core.report import LedgerEntry, Report
+from diffcrew.core.usage import Usage
+from diffcrew.core.words import Words
+
+
+def verdict(report: Report) -> str:
+    say = Words(report.language)
+    if report.override:
+        return say("Passed by override")
+    words = {"pass": say("Passed"), "fail": say("Failed"), "incomplete": say("Incomplete")}
+    return words[report.status]
+
+
+def tally(report: Report) -> str:
+    """The summary, to follow the verdict without repeating it."""
+    say, text = Words(report.language), report.summary.removeprefix(f"{verdict(report)}. ")
+    if shard := report.shard:
+        return f"{text} {say('Shard {index} of {count}.', index=shard.index, count=shard.count)}"
+    return text
+
+
+def overridden(report: Report) -> str | None:
+    say, override = Words(report.language), report.override
+    if override is None:
+        return None
+    return say("{by} passed this commit: {reason}", by=override.by, reason=override.reason)
+
+
+def gaps(report: Report) -> list[str]:
+    """Why the review did not finish, besides the files that it missed."""
+    say = Words(report.language)
+    unchecked = any(issue.severity == "high" and not issue.verified for issue in report.issues)
+    if unchecked and report.kind == "full" and not report.gaps:
+        return [say("A high finding could not be verified. Run the review again.")]
+    return list(report.gaps)
+
+
+def severity(level: Severity, say: Words) -> str:
+    return {"high": say("High"), "medium": say("Medium"), "low": say("Low")}[level]
+
+
+def marks(finding: Finding, say: Words) -> list[str]:
+    """What sets a finding apart from the usual. Low ones are never sent to the verifier."""
+    labels = {
+        say("unverified"): not finding.verified and finding.severity != "low",
+        say("removed code"): finding.removed,
+        say("proven by a test"): finding.proof is not None,
+    }
+    return [label for label, applies in labels.items() if applies]
+
+
+def place(finding: Finding) -> str:
+    if finding.line < 1:
+        return finding.path
+    last = f"-{finding.end_line}" if finding.end_line > finding.line else ""
+    return f"{finding.path}:{finding.line}{last}"
+
+
+def suggestion(finding: Finding) -> str | None:
+    """The suggested code, unless it is what stands there already."""
+    if finding.suggestion is None:
+        return None
+    suggested = finding.suggestion.replace("\r\n", "\n").removesuffix("\n")
+    current = [line.text for line in finding.excerpt if is_about(finding, line.new)]
+    unchanged = suggested == ("\n".join(current) if current else finding.quote)
+    return None if unchanged and not finding.removed else suggested
+
+
+def is_about(finding: Finding, line: int | None) -> bool:
+    return line is not None and finding.line <= line <= finding.end_line
+
+
+def outcome(file: LedgerEntry, say: Words) -> str:
+    """What became of a file, and why."""
+    if file.state == "reviewed":
+        if file.carried:
+            return say("unchanged since the last review")
+        partly = {"quick": say("quick pass only"), "static": say("static checks only")}
+        return partly.get(file.depth or "full", say("reviewed"))
+    state = say("skipped") if file.state == "skipped" else say("not reviewed")
+    return f"{state}: {say(file.reason)}" if file.reason else state
+
+
+def by_outcome(files: Iterable[LedgerEntry], say: Words) -> dict[str, list[LedgerEntry]]:
+    """The ledger in sections, those that need attention first."""
+    order = ("failed", "skipped", "reviewed")
+    sections = defaultdict(list)
+    for file in sorted(files, key=lambda file: order.index(file.state)):
+        sections[outcome(file, say)].append(file)
+    return sections
+
+
+def outcome_counts(report: Report) -> Counter[str]:
+    say = Words(report.language)
+    return Counter({name: len(files) for name, files in by_outcome(report.files, say).items()})
+
+
+def files(count: int, say: Words) -> str:
+    return say("1 file") if count == 1 else say("{count} files", count=count)
+
+
+def usd(amount: float) -> str:
+    return f"${amount:.3f}" if 0.0005 <= amount < 0.095 else f"${amount:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f}s"
+    return "{}m {:02}s".format(*divmod(round(seconds), 60))
+
+
+def cached(usage: Usage) -> str:
+    """The share of the input that was read from the prompt cache."""
+    read = usage.tokens - usage.output_tokens
+    return f"{usage.cache_read_tokens / read if read else 0:.0%}"
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
