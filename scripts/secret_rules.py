@@ -1,0 +1,138 @@
+"""Write masking/rules.jsonl from the installed Kingfisher. Run it after upgrading that library.
+
+Kingfisher takes seconds to compile its whole catalog and cannot list it without compiling. With a
+copy that gives each rule's keywords, a run compiles only the few rules that its text calls for.
+"""
+
+import json
+import re
+import warnings
+from pathlib import Path
+from re import _parser as regex
+
+from kingfisher_sdk import Rules
+
+TARGET = Path(__file__).parents[1] / "src/diffcrew/masking/rules.jsonl"
+# Nothing that validates or revokes a secret is copied, so nothing can send one anywhere.
+FIELDS = (
+    "id",
+    "pattern",
+    "visible",
+    "min_entropy",
+    "pattern_requirements",
+    "depends_on_rule",
+    "betterleaks_filter",
+    "betterleaks_secret_group",
+)
+# masking/private_keys.py and masking/own_rules.py find these, with fewer false alarms.
+REPLACED = re.compile(r"\.(private-key|generic-credential-uri|mongodb-connection-string)$")
+# Values that their vendors mean to be published.
+PUBLIC = re.compile(r"(client-id|-pub-|public-key|publishable)")
+# Text is masked without knowing its file. Of the rules for one kind of file, these are safe in any.
+SAFE_ANYWHERE = re.compile(r"(kubernetes-secret-yaml|nuget-config-password|freemius-secret-key)$")
+MOST_SPELLINGS = 16
+
+
+def main() -> None:
+    catalog = Rules(cache=False)
+    rules = {rule["id"]: catalog.detail(rule["id"]) for rule in catalog.metadata()}
+    # Nearly every filter starts with one long test for placeholders. Ours is in placeholders.py.
+    filters = (rule["betterleaks_filter"] for rule in rules.values())
+    common = min((f for f in filters if "abcdefghij" in str(f)), key=lambda f: len(str(f)))
+    lines = []
+    for _, rule in sorted(rules.items()):
+        rule["betterleaks_filter"] = without(rule["betterleaks_filter"], common)
+        definition = without_nulls({field: rule.get(field) for field in FIELDS})
+        entry = {"keywords": keywords(rule, rules) if is_wanted(rule) else [], "rule": definition}
+        lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
+    TARGET.write_text("".join(lines))
+
+
+def is_wanted(rule: dict) -> bool:
+    """A rule that is not wanted gets no keyword, and loads only when another depends on it."""
+    if REPLACED.search(rule["id"]) or PUBLIC.search(rule["id"]):
+        return False
+    return rule["visible"] and bool(not rule["path"] or SAFE_ANYWHERE.search(rule["id"]))
+
+
+def without(expression: dict | None, operand: dict) -> dict | None:
+    if expression is None or expression == operand:
+        return None
+    if expression.get("operator") != "||":
+        return expression
+    left = without(expression["left"], operand)
+    return {**expression, "left": left} if left else expression["right"]
+
+
+def without_nulls(value):
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def keywords(rule: dict, rules: dict) -> list[list[str]]:
+    """Lists of lower-case strings. Text that matches the rule holds a string of every list."""
+    needed = [rules[other["rule_id"]] for other in rule["depends_on_rule"] if not other["optional"]]
+    lists = [words for each in (rule, *needed) for words in required(parsed(each))]
+    # A rule with no keyword to speak of would load for every text, and so is left out.
+    least = 3 if any(shortest(words) >= 3 for words in lists) else 2
+    return sorted(map(list, {tuple(sorted(words)) for words in lists if shortest(words) >= least}))
+
+
+def parsed(rule: dict):
+    # Rust's syntax, bent just enough for Python's parser.
+    pattern = re.sub(r"\(\?-?[a-zA-Z]+\)", "", rule["detection_regex"])
+    pattern = re.sub(r"\[:\w+:\]", r"\\w", pattern).replace(r"\z", r"\Z").replace("(?<", "(?P<")
+    with warnings.catch_warnings(action="ignore"):
+        return regex.parse(pattern)
+
+
+def required(nodes, run=frozenset({""})) -> list[set[str]]:
+    """Sets of strings, each with a member in every match. `run` is what comes just before."""
+    found = []
+    for kind, value in flattened(nodes):
+        spelled = spellings([(kind, value)])
+        if spelled and len(run) * len(spelled) <= MOST_SPELLINGS:
+            run = {start + end for start in run for end in spelled}
+            continue
+        if kind is regex.BRANCH:
+            best = (max(required(branch, run), key=shortest) for branch in value[1])
+            found.append(set().union(*best))
+        elif kind in (regex.MAX_REPEAT, regex.MIN_REPEAT) and value[0]:
+            found += required(value[2])
+        found.append(run)
+        run = spelled or {""}
+    return [*found, run]
+
+
+def shortest(words: set[str]) -> int:
+    return min(map(len, words))
+
+
+def spellings(nodes) -> set[str] | None:
+    """Every string that the nodes match, if there are only a few."""
+    words = {""}
+    for kind, value in flattened(nodes):
+        if kind is regex.LITERAL:
+            options = [{chr(value).lower()}]
+        elif kind is regex.IN:
+            options = [spellings([member]) for member in value]
+        elif kind is regex.BRANCH:
+            options = [spellings(branch) for branch in value[1]]
+        else:
+            return None
+        if None in options:
+            return None
+        words = {start + end for start in words for option in options for end in option}
+        if len(words) > MOST_SPELLINGS:
+            return None
+    return words
+
+
+def flattened(nodes):
+    for kind, value in nodes:
+        yield from flattened(value[3]) if kind is regex.SUBPATTERN else [(kind, value)]
+
+
+if __name__ == "__main__":
+    main()

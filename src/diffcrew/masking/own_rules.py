@@ -1,0 +1,66 @@
+"""Secrets that the catalog passes over: passwords, and keys that stray from a vendor's format."""
+
+import re
+from collections.abc import Iterator
+
+from diffcrew.masking.secret import Secret, looks_random
+
+_AWS_KEY_ID = re.compile(r"AKIA(?<!\wAKIA)[A-Z0-9]{16}\b")
+# Vendors change the length of their keys more often than the prefix.
+_PREFIXED_KEY = re.compile(
+    r"\b(?:sk-ant-|sk-proj-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abps]-)([\w-]{20,})",
+    re.ASCII,
+)
+_PREFIXES = ("sk-", "k_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox")
+_LOGIN = re.compile(r"""://[^\s:/@'"`]{0,100}:([^\s/'"`]{4,200})@([\w.-]+)""")
+_MADE_UP_HOST = re.compile(
+    r"^(127\.|0\.0\.0\.0|[\w-]+$)|(^|\.)(example\.\w+|example|localhost|test|invalid)$"
+)
+_ASSIGNED = re.compile(
+    r"""(?:(passw(?:or)?d|passphrase)|secret|token|(?:api|access|secret|private)[_.-]?key)
+    ["'\]]{0,2}(?::[ ]?(?:str|string))?[ \t]{0,20}(?:=>|:=|[:=])[ \t]{0,20}
+    (?:b?(["'`])([^\s"'`]{8,500})\2|([\w+/-]{20,500}={0,2})(?=[ \t\r]*$))""",
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_NAMES = ("pass", "secret", "token", "key")
+_STOCK_PASSWORD = re.compile(
+    r"^(my|test|bad|new|old|wrong)?[_-]?(pass(w[o0]r?d)?|secret|test|hunter|admin|abc)[\d!_-]*$",
+    re.IGNORECASE,
+)
+
+
+def loose_keys(text: str) -> Iterator[Secret]:
+    for match in _AWS_KEY_ID.finditer(text):
+        if len(set(match[0])) > 8:
+            yield Secret(*match.span(), "aws-access-key-id", "key", match[0])
+    if any(prefix in text for prefix in _PREFIXES):
+        for match in _PREFIXED_KEY.finditer(text):
+            if looks_random(match[1]):
+                yield Secret(*match.span(), "api-key", "key", match[0])
+
+
+def logins(text: str) -> Iterator[Secret]:
+    for match in _LOGIN.finditer(text):
+        password, host = match.groups()
+        if _is_password(password):
+            is_real = not _MADE_UP_HOST.search(host)
+            yield Secret(*match.span(1), "url-password", "login" if is_real else "guess", password)
+
+
+def assigned(text: str) -> Iterator[Secret]:
+    lowered = text.lower()
+    if not any(name in lowered for name in _NAMES):
+        return
+    for match in _ASSIGNED.finditer(text):
+        group = 3 if match[3] else 4
+        value = match[group]
+        if match[1] and match[3] and _is_password(value):
+            yield Secret(*match.span(group), "password", "guess", value)
+        elif looks_random(value) and re.fullmatch(r"(?=.*\d)[\w+/=.~-]+", value):
+            yield Secret(*match.span(group), "secret-value", "guess", value)
+
+
+def _is_password(value: str) -> bool:
+    """Words alone, such as "postgres" or "user.password", are defaults and names."""
+    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return len(value) >= 6 and bool(is_mixed) and not _STOCK_PASSWORD.match(value)
