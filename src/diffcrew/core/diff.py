@@ -42,6 +42,7 @@ class FileDiff:
     old_mode: str | None = None  # 120000 is a symlink, 160000 a submodule
     new_mode: str | None = None
     skipped: str | None = None  # why a rule sets it aside, such as "lock file"
+    unread: str | None = None  # why its lines are missing; `set_aside` skips or refuses such a file
 
     @property
     def lines(self) -> Iterator[Line]:

@@ -1,0 +1,131 @@
+"""The difference between two commits, whatever the user's or the change's git settings say."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from diffcrew.changes import kinds, limits
+from diffcrew.changes.git import Repository
+from diffcrew.changes.patch import with_hunks
+from diffcrew.changes.tree import SUBMODULE, SYMLINK, Entry, decode_path
+from diffcrew.core.diff import FileDiff, FileStatus
+
+# Unlike `git diff`, this ignores the settings that change how a diff looks.
+_DIFF_TREE = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
+_STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted", "R": "renamed"}
+_SAMPLE_BYTES = 8000
+
+
+class _Pair(NamedTuple):
+    """A file and the two versions of it that are to be compared."""
+
+    file: FileDiff
+    old: Entry | None
+    new: Entry | None
+
+
+def diff_between(repository: Repository, old: str, new: str) -> tuple[FileDiff, ...]:
+    """Every file that differs. Binary files and those past a limit have no hunks."""
+    pairs = _overview(repository, old, new)
+    if not pairs:
+        return ()
+    limits.check_file_count(len(pairs))
+    if any((repository.git_dir / "objects/pack").glob("*.promisor")):
+        # This has a partial clone fetch the contents in one request, not in one for each file.
+        repository.git(*_DIFF_TREE, "--shortstat", "--end-of-options", old, new, "--")
+    sizes = _sizes(repository, pairs)
+    pairs = [_readable(repository, pair, sizes) for pair in pairs]
+    patches = _patches(repository, pairs)
+    return tuple(with_hunks(pair.file, patches[number]) for number, pair in enumerate(pairs))
+
+
+def _overview(repository: Repository, old: str, new: str) -> list[_Pair]:
+    options = ("--raw", "-z", "--no-abbrev", "-M", "-l1000", "--end-of-options")
+    raw = repository.git(*_DIFF_TREE, *options, old, new, "--")
+    fields = iter(decode_path(raw).split("\0")[:-1])
+    pairs = []
+    for record in fields:
+        old_mode, new_mode, old_id, new_id, letter = record.removeprefix(":").split()
+        status = _STATUSES.get(letter[0], "modified")
+        old_path = next(fields) if status == "renamed" else None
+        before = None if status == "added" else Entry(old_mode, old_id)
+        after = None if status == "deleted" else Entry(new_mode, new_id)
+        file = FileDiff(
+            next(fields),
+            status,
+            old_path=old_path,
+            old_mode=before.mode if before else None,
+            new_mode=after.mode if after else None,
+        )
+        pairs.append(_Pair(file, before, after))
+    return pairs
+
+
+def _sizes(repository: Repository, pairs: Sequence[_Pair]) -> dict[str, int]:
+    entries = [entry for pair in pairs for entry in (pair.old, pair.new) if entry]
+    blobs = "".join(f"{entry.id}\n" for entry in entries if entry.mode != SUBMODULE)
+    answer = repository.git("cat-file", "--batch-check", "--buffer", stdin=blobs.encode())
+    return {id: int(size) for id, size in re.findall(r"(\w+) blob (\d+)", answer.decode())}
+
+
+def _readable(repository: Repository, pair: _Pair, sizes: Mapping[str, int]) -> _Pair:
+    """Leave out the versions that are binary or too large, before git writes a patch of them."""
+    file, old, new = pair
+
+    def size(entry: Entry | None) -> int:
+        return sizes.get(entry.id, 0) if entry else 0
+
+    def is_binary(path: str, entry: Entry | None) -> bool:
+        if entry is None or entry.mode in (SYMLINK, SUBMODULE) or kinds.is_text(path):
+            return False
+        if kinds.is_binary(path):
+            return True
+        if size(entry) > limits.MB:
+            sample = repository.first_bytes(_SAMPLE_BYTES, "cat-file", "blob", entry.id)
+        else:
+            sample = repository.objects.read(entry.id)[:_SAMPLE_BYTES]
+        return kinds.looks_binary(sample)
+
+    if is_binary(file.old_path or file.path, old):
+        if new is None or is_binary(file.path, new):
+            return _Pair(replace(file, skipped=kinds.BINARY), None, None)
+        old = None  # nobody has read it, so all of the text is new
+    elif not size(old) and is_binary(file.path, new):
+        # Only here: a file that has been text cannot hide by turning binary.
+        return _Pair(replace(file, skipped=kinds.BINARY), None, None)
+    if old and new and old.id == new.id:
+        return _Pair(file, old, new)
+    if problem := limits.file_size_problem(max(size(old), size(new))):
+        return _Pair(replace(file, unread=problem), None, None)
+    return _Pair(file, old, new)
+
+
+def _patches(repository: Repository, pairs: Sequence[_Pair]) -> dict[int, bytes]:
+    """The hunks of each pair, by its position.
+
+    git compares two flat trees in which the files are named by number. So no path has to be
+    read back from a patch, and no attribute that names a path applies.
+    """
+    old = _numbered_tree(repository, [pair.old for pair in pairs])
+    new = _numbered_tree(repository, [pair.new for pair in pairs])
+    options = ("--patch", "--text", "--unified=3", "--no-renames", "--indent-heuristic")
+    diff = repository.first_bytes(limits.DIFF_BYTES + 1, *_DIFF_TREE, *options, old, new, "--")
+    limits.check_diff_size(diff)
+    patches: dict[int, bytes] = defaultdict(bytes)
+    for section in (b"\n" + diff.removesuffix(b"\n")).split(b"\ndiff --git a/")[1:]:
+        header, found, hunks = section.partition(b"\n@@ ")
+        if found:
+            # A change of type, such as from a file to a symlink, comes as two sections.
+            patches[int(header.split()[0])] += b"@@ %b\n" % hunks
+    return patches
+
+
+def _numbered_tree(repository: Repository, entries: Sequence[Entry | None]) -> str:
+    listing = "".join(
+        f"{entry.mode} {'commit' if entry.mode == SUBMODULE else 'blob'} {entry.id}\t{number}\n"
+        for number, entry in enumerate(entries)
+        if entry
+    )
+    return repository.git("mktree", stdin=listing.encode()).decode().strip()

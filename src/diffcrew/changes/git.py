@@ -1,0 +1,267 @@
+"""Runs git on a repository without changing it: what we write goes to a temporary store."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from diffcrew.changes.tree import Objects, Tree
+from diffcrew.core.errors import DiffcrewError
+
+_SETTINGS = (
+    "safe.directory=*",  # a mount in a container belongs to another user
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",  # it would write half of our index into the user's .git
+    "core.safecrlf=false",
+    "color.ui=false",
+    "diff.suppressBlankEmpty=false",
+    "log.showSignature=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+_HARMLESS = re.compile(
+    r"PATH|HOME|USERPROFILE|SYSTEMROOT|TMPDIR|XDG_CONFIG_HOME"
+    r"|GIT_EXEC_PATH|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)"
+)
+# A partial clone fetches whenever it reads. These may hold secrets.
+_NETWORK = re.compile(r"(GIT_)?(SSH|SSL).*|GIT_ASKPASS|(?i:(https?|all|no)_proxy)")
+_LOCATION = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|CEILING_DIRECTORIES)")
+# With a fixed author and date, the same content always gets the same commit id.
+_FIXED = {
+    "LC_ALL": "C",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    **{
+        f"GIT_{role}_{field}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for field, value in (("NAME", "diffcrew"), ("EMAIL", ""), ("DATE", "@0 +0000"))
+    },
+}
+
+
+class GitError(DiffcrewError):
+    """A git command failed."""
+
+    def __init__(self, command: str, stderr: bytes) -> None:
+        self.detail = re.sub(r"://[^/\s]*@", "://", stderr.decode(errors="replace").strip())
+        super().__init__(f"`git {command}` failed: {self.detail}")
+
+
+class NotARepositoryError(DiffcrewError):
+    """The folder is in no git repository."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"{folder} is not a git repository.\n"
+            "Run diffcrew inside one, or pipe a diff to `diffcrew review -`."
+        )
+
+
+class Repository:
+    """A user's repository, with a temporary bare one, the store, laid over its objects."""
+
+    def __init__(self, folder: Path, store: Path) -> None:
+        in_work_tree, object_format, own_dir, common_dir, index, up = _locate(folder)
+        self.has_work_tree = in_work_tree == "true"
+        self.git_dir = Path(common_dir)
+        self.root = (folder / up).resolve() if self.has_work_tree else self.git_dir
+        self.index = Path(index)
+        self.store = store
+        self.environment = {
+            **_inherited(_HARMLESS),
+            **_FIXED,
+            **({"GIT_WORK_TREE": str(self.root)} if self.has_work_tree else {}),
+            "GIT_DIR": own_dir,
+            "GIT_OBJECT_DIRECTORY": str(store / "objects"),
+            "GIT_SHALLOW_FILE": str(store / "shallow"),
+            # No such file: git neither spends time on the user's index nor writes to it.
+            "GIT_INDEX_FILE": str(store / "no-index"),
+        }
+        self.credentials = _inherited(_NETWORK)
+        self.objects = Objects(self)
+        self._create_store(object_format)
+
+    def command(self, *args: str) -> list[str]:
+        """The arguments that run git here, given `environment`."""
+        return _command(self.root, *args)
+
+    def git(
+        self,
+        *args: str,
+        stdin: bytes | None = None,
+        ok: tuple[int, ...] = (0,),
+        env: Mapping[str, str] | None = None,
+    ) -> bytes:
+        """What a command prints. An exit code outside `ok` raises GitError."""
+        environment = {**self.environment, **self.credentials, **(env or {})}
+        return _run(self.root, args, environment, stdin, ok)
+
+    def text(self, *args: str, ok: tuple[int, ...] = (0,)) -> str:
+        return self.git(*args, ok=ok).decode(errors="replace").strip()
+
+    def in_store(
+        self, *args: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None
+    ) -> bytes:
+        """Run a command that writes refs or history's cut-off points, and so needs a .git."""
+        environment = {**_inherited(_HARMLESS), **_FIXED, **self.credentials, **(env or {})}
+        return _run(self.root, args, {**environment, "GIT_DIR": str(self.store)}, stdin)
+
+    @contextmanager
+    def start(
+        self, *args: str, env: Mapping[str, str] | None = None
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """A running command with its three pipes. It is stopped on exit."""
+        with subprocess.Popen(
+            self.command(*args),
+            env={**self.environment, **self.credentials, **(env or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            # Ctrl-C is for us: the report on what was found so far still reads files.
+            start_new_session=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def first_bytes(self, count: int, *args: str) -> bytes:
+        """The start of what a command prints, for output that may not fit in memory."""
+        with self.start(*args) as process:
+            assert process.stdout is not None
+            output = process.stdout.read(count)
+            if len(output) < count:
+                _, errors = process.communicate()
+                if process.returncode:
+                    raise GitError(args[0], errors)
+            return output
+
+    def resolve(self, revision: str, kind: str = "commit") -> str | None:
+        """The id that a name stands for, or None when this clone has no such thing."""
+        name = f"{revision}^{{{kind}}}"
+        found = self.text("rev-parse", "--verify", "-q", "--end-of-options", name, ok=(0, 1, 128))
+        return found if found.isalnum() else None
+
+    def tree(self, revision: str) -> Tree:
+        """The files of a commit or tree."""
+        if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision):
+            return Tree(self, revision)
+        found = self.resolve(revision) or self.resolve(revision, "tree")
+        if not found:
+            raise DiffcrewError(f"{revision!r} is no commit here. Check the name, or fetch it.")
+        return Tree(self, found)
+
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        parents = ("-p", parent) if parent else ()
+        return self.text("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree)
+
+    def empty_commit(self) -> str:
+        """What a repository with no commits is compared with."""
+        return self.commit(self.text("mktree"), None, "No files")
+
+    def snapshot(self, staged: bool) -> str:
+        """A commit of the index, or of the work tree with its untracked files."""
+        if not self.has_work_tree:
+            raise DiffcrewError(f"{self.root} has no work tree. Name commits with --base, --head.")
+        with tempfile.TemporaryDirectory(dir=self.store) as scratch:
+            env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+            if self.index.exists():
+                # By the index's own time git knows which of its entries may be stale.
+                shutil.copy2(self.index, env["GIT_INDEX_FILE"])
+            if not staged:
+                self.git("add", "--all", env=env)
+            try:
+                tree = self.git("write-tree", env=env).decode().strip()
+            except GitError as error:
+                if "unmerged" not in error.detail:
+                    raise
+                raise DiffcrewError(
+                    "The index has unresolved conflicts. Resolve and `git add` them first."
+                ) from error
+        return self.commit(tree, self.resolve("HEAD"), "Uncommitted changes")
+
+    def cut_off(self) -> set[str]:
+        """The commits whose parents a shallow clone lacks."""
+        shallow = self.store / "shallow"
+        return set(shallow.read_text().split()) if shallow.exists() else set()
+
+    def _create_store(self, object_format: str) -> None:
+        for folder in ("refs", "objects/info", "objects/pack"):
+            (self.store / folder).mkdir(parents=True)
+        (self.store / "HEAD").write_text("ref: refs/heads/none\n")
+        (self.store / "config").write_text(
+            "[core]\nrepositoryformatversion = 1\nbare = true\n"
+            f"[extensions]\nobjectformat = {object_format}\n"
+        )
+        (self.store / "objects/info/alternates").write_bytes(bytes(self.git_dir / "objects"))
+        if (self.git_dir / "shallow").exists():
+            shutil.copyfile(self.git_dir / "shallow", self.store / "shallow")
+
+
+@contextmanager
+def find_repository(folder: Path) -> Iterator[Repository | None]:
+    """The repository that holds a folder, if any. Its store is removed on exit."""
+    with tempfile.TemporaryDirectory(prefix="diffcrew-") as store:
+        try:
+            repository = Repository(folder, Path(store))
+        except NotARepositoryError:
+            repository = None
+        if repository is None:
+            yield None
+            return
+        with closing(repository.objects):
+            yield repository
+
+
+@contextmanager
+def open_repository(folder: Path) -> Iterator[Repository]:
+    with find_repository(folder) as repository:
+        if repository is None:
+            raise NotARepositoryError(folder)
+        yield repository
+
+
+def _locate(folder: Path) -> list[str]:
+    if not shutil.which("git"):
+        raise DiffcrewError("git is not on the PATH. Install git 2.32 or later.")
+    questions = (
+        *("--is-inside-work-tree", "--show-object-format", "--path-format=absolute"),
+        *("--git-dir", "--git-common-dir", "--git-path", "index", "--show-cdup"),
+    )
+    # `git commit` tells its hooks through GIT_INDEX_FILE what is about to be committed.
+    environment = {**_inherited(_HARMLESS), **_inherited(_LOCATION), **_FIXED}
+    try:
+        answers = _run(folder, ("rev-parse", *questions), environment)
+    except GitError as error:
+        if "not a git repository" in error.detail:
+            raise NotARepositoryError(folder) from error
+        raise
+    return os.fsdecode(answers).split("\n")[:6]
+
+
+def _inherited(names: re.Pattern[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if names.fullmatch(name)}
+
+
+def _command(folder: Path, *args: str) -> list[str]:
+    settings = (word for setting in _SETTINGS for word in ("-c", setting))
+    return ["git", "-C", str(folder), "--no-pager", *settings, *args]
+
+
+def _run(
+    folder: Path,
+    args: tuple[str, ...],
+    environment: Mapping[str, str],
+    stdin: bytes | None = None,
+    ok: tuple[int, ...] = (0,),
+) -> bytes:
+    command = _command(folder, *args)
+    done = subprocess.run(command, input=stdin or b"", env=environment, capture_output=True)
+    if done.returncode not in ok:
+        raise GitError(args[0], done.stderr)
+    return done.stdout

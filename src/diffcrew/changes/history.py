@@ -1,0 +1,118 @@
+"""Finds the commits that a change lies between, fetching them where that is allowed."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from diffcrew.changes.git import Repository
+from diffcrew.changes.remote import FULL_HISTORY, FetchError, Origin
+from diffcrew.core.errors import DiffcrewError
+
+_ALL = 2**31 - 1  # git's own number for the whole history
+_DEPTHS = (32, 512, _ALL)
+_NOT_IN_A_REF = re.compile(r"[\0- ~^:?*\[\\]|\.\.|@\{")
+
+
+class Revision(NamedTuple):
+    """A commit, and what to call it in a message."""
+
+    name: str
+    id: str
+
+
+class History:
+    """A clone's commits and, given `origin`, those that can be fetched."""
+
+    def __init__(self, repository: Repository, origin: Origin | None) -> None:
+        self._repository = repository
+        self._origin = origin
+        self._fetched: dict[str, str] = {}
+
+    def obtain(self, names: Sequence[str], refs: Sequence[str]) -> None:
+        """Fetch in one request those of `names` that are missing; failing that, `refs`."""
+        if not self._origin:
+            return
+        missing = [name for name in names if not (_NOT_IN_A_REF.search(name) or self._find(name))]
+        if not missing:
+            return
+        try:
+            self._fetched |= self._origin.fetch(missing)
+        except FetchError:
+            if not refs:
+                raise
+            # Some servers hand out a pull request's commits only by its ref.
+            self._fetched |= self._origin.fetch(refs)
+            self.obtain(missing, ())
+
+    def revision(self, name: str) -> Revision:
+        found = self._find(name)
+        cut_off = self._repository.cut_off()
+        if not found and cut_off and self._origin and re.search(r"[~^]", name):
+            self._origin.deepen(cut_off, _DEPTHS[1])
+            found = self._find(name)
+        if found:
+            return Revision(name, found)
+        if ".." in name:
+            cure = "Give the two ends of a range as --base and --head."
+        elif cut_off:
+            cure = f"Check the name; the clone is shallow, too. {FULL_HISTORY}"
+        else:
+            cure = "Check the name with `git branch --all`, or `git fetch` it."
+        raise DiffcrewError(f"{name!r} is not a branch, tag or commit in this clone.\n{cure}")
+
+    def default_branch(self) -> Revision:
+        """The remote's copy where there is one: a local copy is often behind."""
+        text = self._repository.text
+        target = text("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=(0, 1, 128))
+        configured = text("config", "init.defaultBranch", ok=(0, 1))
+        names = (target.removeprefix("refs/remotes/origin/"), "main", "master", configured, "trunk")
+        for name in filter(None, names):
+            for folder, short in (("remotes", f"origin/{name}"), ("heads", name)):
+                if found := self._repository.resolve(f"refs/{folder}/{short}"):
+                    return Revision(short, found)
+        if self._origin:
+            with suppress(FetchError):
+                return Revision("origin/HEAD", self._origin.fetch(["HEAD"])["HEAD"])
+        shallow = f" The clone is shallow. {FULL_HISTORY}" if self._repository.cut_off() else ""
+        raise DiffcrewError(
+            "This clone has no default branch (origin/HEAD, main or master) to compare with.\n"
+            f"Name one with --base.{shallow}"
+        )
+
+    def merge_base(self, base: Revision, head: Revision) -> str:
+        """The commit at which the two parted, never a guess from a history that is cut off."""
+        depths = iter(_DEPTHS)
+        while True:
+            found = self._repository.text("merge-base", base.id, head.id, ok=(0, 1))
+            gaps = self._gaps(base.id, head.id, found)
+            if found and not gaps:
+                return found
+            if not gaps:
+                raise DiffcrewError(
+                    f"{head.name!r} and {base.name!r} share no commit, so there is no merge base.\n"
+                    "Name the branch that the change started from with --base."
+                )
+            if not self._origin or not (depth := next(depths, None)):
+                raise DiffcrewError(
+                    f"This shallow clone lacks the merge base of {head.name!r} and {base.name!r}.\n"
+                    + FULL_HISTORY
+                )
+            self._origin.deepen(gaps, depth)
+
+    def _gaps(self, base: str, head: str, candidate: str) -> set[str]:
+        """The cut-off commits behind which a later merge base than `candidate` may lie."""
+        cut_off = self._repository.cut_off()
+        if not cut_off or candidate in (base, head):
+            return set()
+        later = []
+        if candidate:
+            time = self._repository.text("log", "-1", "--format=%ct", candidate, "--")
+            later = [f"--max-age={time}", f"^{candidate}"]
+        commits = self._repository.text("rev-list", *later, base, head, "--").split()
+        return cut_off.intersection(commits)
+
+    def _find(self, name: str) -> str | None:
+        # A CI checkout has origin/main and no main.
+        resolve = self._repository.resolve
+        return self._fetched.get(name) or resolve(name) or resolve(f"refs/remotes/origin/{name}")

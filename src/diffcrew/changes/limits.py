@@ -1,0 +1,44 @@
+"""How large a change may be. Each limit is far above what a person can review."""
+
+from diffcrew.core.errors import DiffcrewError
+
+MB = 1_000_000
+
+FILE_BYTES = 20 * MB
+FILE_LINES = 500_000  # in one file's diff
+LINE_BYTES = 1 * MB
+
+FILES = 50_000
+DIFF_BYTES = 200 * MB
+DIFF_LINES = 3_000_000
+
+
+def check_file_count(count: int) -> None:
+    if count > FILES:
+        raise _too_large(f"touches {count:,} files; the limit is {FILES:,}")
+
+
+def check_diff_size(diff: bytes) -> None:
+    if len(diff) > DIFF_BYTES:
+        raise _too_large(f"has a diff over the limit of {DIFF_BYTES // MB} MB")
+    if diff.count(b"\n") > DIFF_LINES:
+        raise _too_large(f"has a diff over the limit of {DIFF_LINES:,} lines")
+
+
+def file_size_problem(size: int) -> str | None:
+    return f"it is over the limit of {FILE_BYTES // MB} MB" if size > FILE_BYTES else None
+
+
+def patch_problem(patch: bytes) -> str | None:
+    """The limit, if any, that one file's hunks are past."""
+    if patch.count(b"\n") > FILE_LINES:
+        return f"its diff is over the limit of {FILE_LINES:,} lines"
+    if len(patch) > LINE_BYTES and max(map(len, patch.split(b"\n"))) > LINE_BYTES:
+        return f"it has a line over the limit of {LINE_BYTES // MB} MB"
+    return None
+
+
+def _too_large(problem: str) -> DiffcrewError:
+    return DiffcrewError(
+        f"The change {problem}.\nCheck that the base is right, or review the change in parts."
+    )

@@ -1,0 +1,98 @@
+"""Fetches what a clone lacks into the temporary store, with the clone's own credentials."""
+
+import base64
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from diffcrew.changes.git import GitError, Repository
+from diffcrew.core.errors import DiffcrewError
+
+FULL_HISTORY = (
+    "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), "
+    "or run `git fetch --unshallow`."
+)
+_CONNECTION = (
+    r"^(http|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass)$"
+    r"|^remote\.origin\.(url|proxy|promisor|partialclonefilter)$"
+)
+_Config = list[tuple[str, str]]
+
+
+class FetchError(DiffcrewError):
+    """origin could not be reached, or lacks what was asked for."""
+
+    def __init__(self, names: Sequence[str], detail: str) -> None:
+        super().__init__(
+            f"This clone lacks {', '.join(names)}, and fetching from origin failed: {detail}\n"
+            f"Check the name and the credentials. {FULL_HISTORY}"
+        )
+
+
+class Origin:
+    """The remote `origin`. The token goes through the environment, to origin's host alone."""
+
+    def __init__(self, repository: Repository, token: str | None) -> None:
+        self._repository = repository
+        config = _connection_config(repository)
+        header = _token_header(config, token)
+        if header:
+            # A partial clone fetches by itself later on, and needs the token then.
+            repository.credentials.update(_as_environment(header))
+        self._environment = {
+            # A credential helper may need any of the user's variables.
+            **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
+            **_as_environment(config + header),
+            # `config` holds these files' settings already, and a header must not go twice.
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+
+    def fetch(self, names: Sequence[str]) -> dict[str, str]:
+        """The commit of each branch, ref or id. A shallow clone gets no history with it."""
+        refs = [f"refs/fetched/{number}" for number in range(len(names))]
+        refspecs = [
+            f"+{name.removeprefix('refs/remotes/').removeprefix('origin/')}:{ref}"
+            for name, ref in zip(names, refs, strict=True)
+        ]
+        self._fetch(names, refspecs, ["--depth=1"] if self._repository.cut_off() else [])
+        commits = self._repository.in_store("rev-parse", *(f"{ref}^{{commit}}" for ref in refs))
+        return dict(zip(names, commits.decode().split(), strict=True))
+
+    def deepen(self, commits: Iterable[str], depth: int) -> None:
+        """Fetch the history behind commits at which the clone is cut off."""
+        self._fetch(["the history of the change"], sorted(commits), [f"--depth={depth}"])
+
+    def _fetch(self, names: Sequence[str], refspecs: list[str], options: list[str]) -> None:
+        command = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *options)
+        try:
+            self._repository.in_store(*command, "--", "origin", *refspecs, env=self._environment)
+        except GitError as error:
+            raise FetchError(names, error.detail) from error
+
+
+def _connection_config(repository: Repository) -> _Config:
+    """The settings for reaching origin, as the clone sees them: includeIf does not fit the store."""
+    given = {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")}
+    listing = repository.git("config", "-z", "--get-regexp", _CONNECTION, ok=(0, 1), env=given)
+    records = (record.partition("\n") for record in os.fsdecode(listing).split("\0")[:-1])
+    return [(key, value if has_value else "true") for key, has_value, value in records]
+
+
+def _token_header(config: _Config, token: str | None) -> _Config:
+    """The setting that sends the token, unless the clone has credentials of its own."""
+    site = re.match(r"https?://[^/@]+/", dict(config).get("remote.origin.url", ""))
+    if not token or not site:
+        return []
+    ours = ("http.extraheader", f"http.{site[0].rstrip('/')}")
+    if any(key.startswith(ours) and "authorization:" in value.lower() for key, value in config):
+        return []
+    login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    return [(f"http.{site[0]}.extraheader", f"Authorization: Basic {login}")]
+
+
+def _as_environment(config: _Config) -> dict[str, str]:
+    environment = {"GIT_CONFIG_COUNT": str(len(config))}
+    for number, (key, value) in enumerate(config):
+        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return environment

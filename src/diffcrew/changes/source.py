@@ -1,0 +1,176 @@
+"""From what the user asked for to the change that is reviewed."""
+
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from diffcrew.changes.compare import diff_between
+from diffcrew.changes.git import Repository, open_repository
+from diffcrew.changes.history import History, Revision
+from diffcrew.changes.remote import Origin
+from diffcrew.changes.tree import Tree
+from diffcrew.core.diff import Diff, FileDiff
+from diffcrew.core.errors import DiffcrewError
+
+__all__ = ["Change", "Source", "Trees", "diff_between", "open_change"]
+
+_MESSAGES = 20
+_TITLE_CHARACTERS = 200
+_DESCRIPTION_CHARACTERS = 4000
+_QUICK_INDEX_BYTES = 1_000_000  # about 10,000 files
+_STATUS_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Source:
+    """Which change to review. With nothing set: the branch against the default branch."""
+
+    base: str | None = None
+    head: str | None = None
+    staged: bool = False
+    uncommitted: bool = False
+    patch: bytes | None = field(default=None, repr=False)
+    title: str = ""
+    description: str = ""
+    fetch: bool = False  # what the clone lacks may be fetched from origin
+    fetch_refs: tuple[str, ...] = ()  # where origin has the head, such as refs/pull/7/head
+    merge_base: str | None = None  # when the forge has told us
+    token: str | None = field(default=None, repr=False)  # for origin
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The commits of a change."""
+
+    repository: Repository
+    rules: Tree  # the tip of the base, where settings and agents come from
+    base: Tree  # the merge base
+    head: Tree
+
+
+@dataclass(frozen=True)
+class Change:
+    """A diff and its commits. A piped diff that fits no commit has no trees."""
+
+    diff: Diff
+    trees: Trees | None
+    notes: tuple[str, ...] = ()
+
+
+@contextmanager
+def open_change(folder: Path, source: Source) -> Iterator[Change]:
+    """The change, whose trees can be read until the block ends."""
+    _check(source)
+    with open_repository(folder) as repository:
+        history = History(repository, Origin(repository, source.token) if source.fetch else None)
+        names = [name for name in (source.base, source.head, source.merge_base) if name]
+        history.obtain(names, source.fetch_refs)
+        read = _uncommitted if source.staged or source.uncommitted else _committed
+        yield read(repository, history, source)
+
+
+def _check(source: Source) -> None:
+    for option, name in (("--base", source.base), ("--head", source.head)):
+        if name is not None and not name.strip():
+            raise DiffcrewError(f"{option} is empty. Name a branch or commit, or leave it out.")
+    piped = source.patch is not None
+    heads = {
+        "--head": source.head,
+        "--staged": source.staged,
+        "--uncommitted": source.uncommitted,
+        "a diff on standard input": piped,
+    }
+    chosen = [option for option, given in heads.items() if given]
+    if piped and source.base:
+        chosen.insert(0, "--base")
+    if len(chosen) > 1:
+        raise DiffcrewError(f"{' and '.join(chosen)} name different changes. Give only one.")
+
+
+def _committed(repository: Repository, history: History, source: Source) -> Change:
+    if not source.head and not repository.resolve("HEAD"):
+        raise DiffcrewError("This branch has no commits yet. Use --staged or --uncommitted.")
+    head = history.revision(source.head or "HEAD")
+    if source.base:
+        base, notes = history.revision(source.base), []
+    else:
+        base, note = _default_base(repository, history, head)
+        notes = [note]
+    if source.merge_base:
+        start = history.revision(source.merge_base).id
+    else:
+        start = history.merge_base(base, head)
+    if start == head.id:
+        notes.append(f"{head.name} has no commit that {base.name} lacks.")
+    if not source.head and repository.has_work_tree:
+        notes += _left_out(repository)
+    trees = Trees(repository, *map(repository.tree, (base.id, start, head.id)))
+    return _change(source, trees, _messages(repository, start, head.id), notes)
+
+
+def _default_base(repository: Repository, history: History, head: Revision) -> tuple[Revision, str]:
+    """The default branch; on that branch itself, with nothing unpushed, the commit before."""
+    base = history.default_branch()
+    branch = repository.text("branch", "--show-current")
+    is_default = branch in ("", base.name.removeprefix("origin/")) or base.name == "origin/HEAD"
+    is_first = not repository.cut_off() and not repository.resolve("HEAD~1")
+    if head == Revision("HEAD", base.id) and is_default and not is_first:
+        note = f"HEAD is the tip of {base.name}, so its last commit is reviewed (see --base)."
+        return history.revision("HEAD~1"), note
+    name = branch if head.name == "HEAD" and branch else head.name
+    return base, f"Compared {name} with {base.name}."
+
+
+def _uncommitted(repository: Repository, history: History, source: Source) -> Change:
+    head = repository.snapshot(staged=source.staged)
+    if source.base:
+        base = history.revision(source.base)
+        tip, start = base.id, history.merge_base(base, history.revision("HEAD"))
+        messages = _messages(repository, start, "HEAD")
+    else:
+        tip = start = repository.resolve("HEAD") or repository.empty_commit()
+        messages = []
+    return _change(source, Trees(repository, *map(repository.tree, (tip, start, head))), messages)
+
+
+def _change(
+    source: Source, trees: Trees, messages: Sequence[str], notes: Sequence[str] = ()
+) -> Change:
+    files = diff_between(trees.repository, trees.base.id, trees.head.id)
+    return Change(_diff(source, files, trees, messages), trees, tuple(notes))
+
+
+def _diff(
+    source: Source, files: tuple[FileDiff, ...], trees: Trees | None, messages: Sequence[str]
+) -> Diff:
+    """Without a title from a pull request, the commits' messages say what the change is for."""
+    title, description = source.title, source.description
+    if not title:
+        subject, _, rest = "\n\n".join(messages[:_MESSAGES]).partition("\n")
+        title = subject[:_TITLE_CHARACTERS]
+        description = description or rest.strip()[:_DESCRIPTION_CHARACTERS]
+    base, head = (trees.base.id, trees.head.id) if trees else (None, None)
+    return Diff(files, base, head, title, description)
+
+
+def _messages(repository: Repository, start: str, head: str) -> list[str]:
+    """The latest commit messages, oldest first."""
+    options = ("-z", "--format=%B", "--encoding=UTF-8", "--no-merges", "--reverse")
+    log = repository.text("log", *options, f"-{_MESSAGES}", f"{start}..{head}", "--")
+    return [message.strip() for message in log.split("\0") if message.strip()]
+
+
+def _left_out(repository: Repository) -> list[str]:
+    """A note on uncommitted work. Where looking for it would be slow, the note says "any"."""
+    unknown = ["Any uncommitted work is left out; --uncommitted reviews it."]
+    if repository.index.exists() and repository.index.stat().st_size > _QUICK_INDEX_BYTES:
+        return unknown
+    status = ("status", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "-unormal")
+    with repository.start(*status, env={"GIT_INDEX_FILE": str(repository.index)}) as process:
+        try:
+            changes, _ = process.communicate(timeout=_STATUS_SECONDS)
+        except subprocess.TimeoutExpired:
+            return unknown
+    return ["Uncommitted work is left out; --uncommitted reviews it."] if changes else []

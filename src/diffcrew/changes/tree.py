@@ -1,0 +1,119 @@
+"""The files of a commit, read from git's objects and never from the file system."""
+
+import re
+import subprocess
+import threading
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, NamedTuple
+
+from diffcrew.core.errors import DiffcrewError
+
+if TYPE_CHECKING:
+    from diffcrew.changes.git import Repository
+
+REGULAR, SYMLINK, SUBMODULE, _FOLDER = "100644", "120000", "160000", "40000"
+
+
+class Entry(NamedTuple):
+    """What a tree holds under one name."""
+
+    mode: str
+    id: str
+
+
+def decode_path(name: bytes) -> str:
+    r"""A byte that is not UTF-8 is spelled `\xe9`, so that names stay distinct and printable."""
+    return name.decode(errors="backslashreplace")
+
+
+class Objects:
+    """Reads a repository's objects through one process, from any thread."""
+
+    def __init__(self, repository: "Repository") -> None:
+        self._repository = repository
+        self._lock = threading.Lock()
+        self._running = ExitStack()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._folders: dict[str, dict[str, Entry]] = {}
+
+    def read(self, name: str) -> bytes:
+        return self._ask(name)[1]
+
+    def folder(self, name: str) -> dict[str, Entry]:
+        """The entries of a tree, or of a commit's top folder."""
+        if name not in self._folders:
+            tree, data = self._ask(f"{name}^{{tree}}")
+            entries = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), data)
+            self._folders[name] = {
+                decode_path(child): Entry(mode.decode(), id.hex()) for mode, child, id in entries
+            }
+        return self._folders[name]
+
+    def close(self) -> None:
+        with self._lock:
+            self._running.close()
+
+    def _ask(self, name: str) -> tuple[bytes, bytes]:
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                batch = self._repository.start("cat-file", "--batch")
+                self._process = self._running.enter_context(batch)
+            questions, answers = self._process.stdin, self._process.stdout
+            assert questions is not None
+            assert answers is not None
+            questions.write(f"{name}\n".encode())
+            questions.flush()
+            match answers.readline().split():
+                case [id, _, size]:
+                    data = answers.read(int(size))
+                    answers.read(1)
+                    return id, data
+        raise DiffcrewError(
+            f"git cannot read the object {name}.\n"
+            "A partial clone must be able to reach its remote; otherwise run `git fsck`."
+        )
+
+
+class Tree:
+    """A commit's files. Only the folders on the way to a path are read."""
+
+    def __init__(self, repository: "Repository", id: str) -> None:
+        self.repository = repository
+        self.id = id
+        self._paths: dict[str, tuple[str, ...]] = {}
+
+    def entry(self, path: str) -> Entry | None:
+        """The file, symlink, submodule or folder at a path. No symlink is followed."""
+        entry = Entry(_FOLDER, self.id)
+        for name in path.split("/") if path else ():
+            child = entry.mode == _FOLDER and self.repository.objects.folder(entry.id).get(name)
+            if not child:
+                return None
+            entry = child
+        return entry
+
+    def read(self, path: str) -> bytes | None:
+        """A file's content or a symlink's target; None for anything else."""
+        entry = self.entry(path)
+        if entry is None or entry.mode in (_FOLDER, SUBMODULE):
+            return None
+        return self.repository.objects.read(entry.id)
+
+    def paths(self, folder: str = "") -> tuple[str, ...]:
+        """Every file below a folder, at any depth."""
+        folder = folder.strip("/")
+        if folder not in self._paths:
+            self._paths[folder] = self._list(folder)
+        return self._paths[folder]
+
+    def _list(self, folder: str) -> tuple[str, ...]:
+        entry = self.entry(folder)
+        if entry is None or entry.mode != _FOLDER:
+            return ()
+        listing = self.repository.git("ls-tree", "-r", "-z", "--full-tree", entry.id)
+        prefix = f"{folder}/" if folder else ""
+        return tuple(
+            prefix + record.partition("\t")[2]
+            for record in decode_path(listing).split("\0")[:-1]
+            if not record.startswith(SUBMODULE)
+        )
