@@ -1,0 +1,31 @@
+"""The ways in which a request to the model can end without a reply."""
+
+from diffcrew.core.usage import Usage
+
+
+class ModelError(Exception):
+    """No reply came. `usage` is what the tries were billed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.usage = Usage()
+
+
+class Halted(ModelError):
+    """No request can succeed: a bad key, a spend limit, an unknown model or an outage."""
+
+
+class BudgetError(ModelError):
+    """The run's money or tokens do not cover the work."""
+
+
+class Overflow(ModelError):
+    """The request is too large for the model or for the account's rate limit."""
+
+
+class Stalled(ModelError):
+    """The server went silent."""
+
+
+class RequestFailed(ModelError):
+    """Every try failed, or the server refused this request as invalid."""

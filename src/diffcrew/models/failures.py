@@ -1,0 +1,102 @@
+"""Decides what an error from the server means: try again, wait, give up or stop the run."""
+
+import random
+import re
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+
+from diffcrew.models.errors import Halted, ModelError, Overflow, RequestFailed
+from diffcrew.models.providers import Account
+
+FIRST_BACKOFF_SECONDS = 1.0
+LONGEST_BACKOFF_SECONDS = 8.0
+LONGEST_WAIT_SECONDS = 300
+SPEND_LIMITS = ("enforced_spend_limit_reached", "contract_spend_limit_reached")
+OUT_OF_MONEY = re.compile("you have reached your specified|credit balance is too low", re.I)
+# Anthropic's words, Bedrock's, and those of common gateways and local servers.
+TOO_LONG = re.compile(r"(prompt|input) is too long|exceed.* context|context.{0,20}exceed", re.I)
+UNKNOWN_MODEL = re.compile("model identifier is invalid|invalid model name", re.I)
+# An error inside a stream has a type but no status.
+STATUSES = {
+    "invalid_request_error": 400,
+    "validationException": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "throttlingException": 429,
+}
+
+
+class Setback(ModelError):
+    """This try failed, and another may not."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Garbled(Setback):
+    """The service works, but the model wrote something that cannot be used."""
+
+
+class RateLimited(Setback):
+    """The request came too soon. It does not count as a try."""
+
+
+def classify(
+    status: int | None, body: object, headers: Mapping[str, str], model: str, account: Account
+) -> ModelError:
+    """`status` is None for an error inside a stream."""
+    kind, code, text = _read_error(body)
+    status = status or STATUSES.get(kind, 500)
+    said = f"{status}: {account.quote(text)}" if text else str(status)
+    if status == 402 or code in SPEND_LIMITS or OUT_OF_MONEY.search(text):
+        return Halted(
+            f"The account has reached a spend limit or has no credit ({said}). "
+            "Raise the limit or add credit in the provider's console."
+        )
+    if status in (401, 403):
+        return Halted(f"The credentials were refused for {model} ({said}). {account.cure}")
+    if status == 404 or (status == 400 and UNKNOWN_MODEL.search(text)):
+        return Halted(
+            f"The model {model} was not found ({said}). Name one that this account can use with "
+            "--model or the `model` setting, or in the agent that asks for it. "
+            "If you set a base URL, check that too."
+        )
+    if status == 413 or (status == 400 and TOO_LONG.search(text)):
+        return Overflow(f"The request is too large for {model} ({said}).")
+    if status == 429:
+        return RateLimited(said, _retry_after(headers))
+    if status >= 500 or status in (408, 409):
+        return Setback(said, _retry_after(headers))
+    return RequestFailed(f"The request to {model} was refused ({said}).")
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after so many failures in a row, spread so that requests part ways."""
+    longest = min(FIRST_BACKOFF_SECONDS * 2.0 ** min(failures - 1, 10), LONGEST_BACKOFF_SECONDS)
+    return longest * random.uniform(0.5, 1)
+
+
+def _read_error(body: object) -> tuple[str, str, str]:
+    """Type, code and message. Google sends a list, and Amazon has no `error` around them."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    error = body.get("error", body) if isinstance(body, dict) else body
+    if not isinstance(error, dict):
+        error = {"message": error}
+    details = error.get("details")
+    code = details.get("error_code") if isinstance(details, dict) else None
+    return str(error.get("type")), str(code), str(error.get("message") or "")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    date = parsedate_tz(value)
+    return max(0.0, mktime_tz(date) - time.time()) if date else None

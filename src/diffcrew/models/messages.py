@@ -1,0 +1,48 @@
+"""What is sent to the model, and what comes back."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from diffcrew.core.agents import Effort
+from diffcrew.core.record import Json
+from diffcrew.core.tokens import estimate_tokens
+from diffcrew.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class Request:
+    """One turn. The messages may hold three cache breakpoints: the fourth ends the system text."""
+
+    model: str
+    system: str
+    tools: tuple[Json, ...]
+    messages: tuple[Json, ...]
+    max_tokens: int
+    effort: Effort | None = None
+    cached_tokens: int = 0  # how much of the prompt is expected to be read from the cache
+
+    @cached_property
+    def prompt_tokens(self) -> int:
+        """An estimate that covers tools, system text and messages."""
+        prompt = (self.tools, self.system, self.messages)
+        return estimate_tokens(json.dumps(prompt, ensure_ascii=False, separators=(",", ":")))
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A finished turn. `content` can be sent back as it is, and holds no unfinished tool call."""
+
+    content: tuple[Json, ...]
+    stop_reason: str
+    usage: Usage  # priced, with what failed tries were billed
+
+
+class Watcher:
+    """Follows a reply while it is written. A retry starts both calls over."""
+
+    def started(self) -> None:
+        """The first event came, so what this request wrote to the cache can be read."""
+
+    def tool_input(self, name: str, partial_json: str) -> None:
+        """All the input so far of the tool call that is being written."""

@@ -1,0 +1,185 @@
+"""Who serves the model: Anthropic or a gateway, Bedrock, Vertex or Foundry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from diffcrew.core.settings import Settings
+from diffcrew.models.errors import Halted
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVertex
+
+    Sdk = AsyncAnthropic | AsyncAnthropicBedrock | AsyncAnthropicVertex
+
+# With no word from the user, the first provider that has one of its variables set is taken.
+# Bedrock is last, since AWS keys are often there for something else.
+SIGNS = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "foundry": ("ANTHROPIC_FOUNDRY_API_KEY",),
+    "vertex": ("ANTHROPIC_VERTEX_PROJECT_ID",),
+    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID"),
+}
+SHORTEST_SECRET = 8  # a local server takes any key, such as "none"
+NO_KEY = (
+    "There is no API key. Set ANTHROPIC_API_KEY to one from https://platform.claude.com "
+    "(in CI, from a secret), or pass --no-model for the static checks alone."
+)
+
+
+@dataclass(frozen=True)
+class Account:
+    """How to reach one provider."""
+
+    provider: str
+    sdk_class: str
+    arguments: Mapping[str, Any] = field(repr=False)
+    secret: str | None = field(repr=False)
+    cure: str  # for credentials that are refused
+
+    def open(self, **options: Any) -> "Sdk":
+        import anthropic
+
+        sdk: Sdk = getattr(anthropic, self.sdk_class)(**self.arguments, **options)
+        return sdk
+
+    def quote(self, said: object) -> str:
+        """Another program's words as part of our message. Some servers repeat the key."""
+        text = str(said)
+        if self.secret and len(self.secret) >= SHORTEST_SECRET:
+            text = text.replace(self.secret, "[masked]")
+        return " ".join(text.split())[:300].rstrip(".")
+
+    def login_errors(self) -> tuple[type[Exception], ...]:
+        """What the provider's own library raises when it finds no credentials that work."""
+        if self.provider == "bedrock":
+            from botocore.exceptions import BotoCoreError, ClientError
+
+            return BotoCoreError, ClientError, RuntimeError
+        if self.provider == "vertex":
+            from google.auth.exceptions import GoogleAuthError
+
+            return (GoogleAuthError,)
+        return ()
+
+
+def choose_provider(settings: Settings, environ: Mapping[str, str]) -> str:
+    """The setting, then a CLAUDE_CODE_USE_* switch, then whichever credentials are set."""
+    values = _filled(environ)
+    switched = (
+        name
+        for name in SIGNS
+        if values.get(f"CLAUDE_CODE_USE_{name.upper()}", "").lower() in ("1", "true", "yes", "on")
+    )
+    signed = (name for name, signs in SIGNS.items() if values.keys() & signs)
+    return settings.provider or next(switched, None) or next(signed, "anthropic")
+
+
+def find_account(settings: Settings, environ: Mapping[str, str]) -> Account:
+    """Reads variables only, and raises Halted when one is missing."""
+    finders = {"anthropic": _anthropic, "foundry": _foundry, "vertex": _vertex, "bedrock": _bedrock}
+    return finders[choose_provider(settings, environ)](_filled(environ))
+
+
+def _anthropic(values: Mapping[str, str]) -> Account:
+    name = next((name for name in SIGNS["anthropic"] if name in values), None)
+    if name is None:
+        raise Halted(NO_KEY)
+    key = _secret(values, name)
+    # Given both of these, the SDK reads neither its variables nor its profiles on disk.
+    arguments = {
+        "api_key" if name == "ANTHROPIC_API_KEY" else "auth_token": key,
+        "base_url": _url(values, "ANTHROPIC_BASE_URL") or "https://api.anthropic.com",
+    }
+    cure = f"Check that {name} holds a valid key that may use this model."
+    return Account("anthropic", "AsyncAnthropic", arguments, key, cure)
+
+
+def _foundry(values: Mapping[str, str]) -> Account:
+    _require(values, "Foundry", "ANTHROPIC_FOUNDRY_API_KEY")
+    key = _secret(values, "ANTHROPIC_FOUNDRY_API_KEY")
+    arguments = {"api_key": key, "base_url": _url(values, "ANTHROPIC_FOUNDRY_BASE_URL")}
+    if not arguments["base_url"]:
+        arguments["resource"] = _require(values, "Foundry", "ANTHROPIC_FOUNDRY_RESOURCE")
+    cure = "Check that ANTHROPIC_FOUNDRY_API_KEY holds a key of this Foundry resource."
+    return Account("foundry", "AsyncAnthropicFoundry", arguments, key, cure)
+
+
+def _vertex(values: Mapping[str, str]) -> Account:
+    _require_extra("vertex", "google", "google.auth")
+    token = _secret(values, "CLOUDSDK_AUTH_ACCESS_TOKEN")
+    arguments = {
+        "project_id": _require(values, "Vertex", "ANTHROPIC_VERTEX_PROJECT_ID"),
+        "region": values.get("CLOUD_ML_REGION", "global"),
+        "access_token": token,
+        "base_url": _url(values, "ANTHROPIC_VERTEX_BASE_URL"),
+    }
+    cure = (
+        "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS or "
+        "CLOUDSDK_AUTH_ACCESS_TOKEN, and check that the project has this model enabled."
+    )
+    return Account("vertex", "AsyncAnthropicVertex", arguments, token, cure)
+
+
+def _bedrock(values: Mapping[str, str]) -> Account:
+    _require_extra("bedrock", "boto3")
+    region = _require(values, "Bedrock", "AWS_REGION", "AWS_DEFAULT_REGION")
+    arguments = {"aws_region": region, "base_url": _url(values, "ANTHROPIC_BEDROCK_BASE_URL")}
+    secret = _secret(values, "AWS_BEARER_TOKEN_BEDROCK")
+    if secret:
+        arguments["api_key"] = secret
+    elif "AWS_ACCESS_KEY_ID" in values:
+        arguments["aws_access_key"] = values["AWS_ACCESS_KEY_ID"]
+        arguments["aws_secret_key"] = _require(values, "Bedrock", "AWS_SECRET_ACCESS_KEY")
+        # Amazon quotes the session token in a complaint about a signature.
+        arguments["aws_session_token"] = secret = _secret(values, "AWS_SESSION_TOKEN")
+    cure = (
+        "Set AWS_BEARER_TOKEN_BEDROCK, or AWS credentials that allow "
+        "bedrock:InvokeModelWithResponseStream on this model."
+    )
+    return Account("bedrock", "AsyncAnthropicBedrock", arguments, secret, cure)
+
+
+def _filled(environ: Mapping[str, str]) -> dict[str, str]:
+    """CI sets a missing secret to nothing, and a pasted one often ends in a line break."""
+    return {name: value.strip() for name, value in environ.items() if value.strip()}
+
+
+def _require(values: Mapping[str, str], provider: str, *names: str) -> str:
+    for name in names:
+        if name in values:
+            return values[name]
+    raise Halted(
+        f"{provider} needs {names[0]}. Set it, or choose another provider with the `provider` "
+        "setting."
+    )
+
+
+def _require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise Halted(
+            f"{extra.title()} needs diffcrew's `{extra}` extra. Run "
+            f"`pip install 'anthropic[{extra}]'` where diffcrew is installed, or set "
+            "ANTHROPIC_API_KEY to use Anthropic's API."
+        )
+
+
+def _secret(values: Mapping[str, str], name: str) -> str | None:
+    value = values.get(name)
+    if value and not (value.isascii() and value.isprintable()):
+        raise Halted(f"{name} holds a character that no key has. Copy the key again.")
+    return value
+
+
+def _url(values: Mapping[str, str], name: str) -> str | None:
+    if name not in values:
+        return None
+    try:
+        parts = urlsplit(values[name])
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return values[name]
+    except ValueError:
+        pass
+    raise Halted(f"{name} is not a URL. Set it to one such as https://gateway.example.com.")

@@ -1,0 +1,99 @@
+"""Puts a reply together from the events of a stream.
+
+The SDK's own accumulator builds a model for each event, parses a tool's input again after each
+piece, and completes input that was cut off, so that `{"findings":[` reads as no findings.
+"""
+
+from pydantic_core import from_json
+
+from diffcrew.core.record import Json
+from diffcrew.core.tokens import estimate_tokens
+from diffcrew.core.usage import Usage
+from diffcrew.models.messages import Watcher
+
+COUNTS = {
+    "input_tokens": "input_tokens",
+    "cache_creation_input_tokens": "cache_write_tokens",
+    "cache_read_input_tokens": "cache_read_tokens",
+    "output_tokens": "output_tokens",
+}
+# After these stops the model had no chance to finish its last call.
+CUT_SHORT = ("max_tokens", "refusal")
+
+
+class Draft:
+    """A reply as far as it has come."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self.stop_reason: str | None = None
+        self._watcher = watcher
+        self._counts: dict[str, int] = {}
+        self._blocks: dict[int, Json] = {}
+        self._inputs: dict[int, str] = {}
+
+    def add(self, event: Json) -> None:
+        match event:
+            case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)}:
+                self._extend(index, delta)
+            case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
+                self._blocks[index] = block
+            case {"type": "message_start", "message": dict(message)}:
+                self._counts["requests"] = 1
+                self._count(message)
+                self._watcher.started()
+            case {"type": "message_delta", "delta": dict(delta)}:
+                self._count(event)
+                self.stop_reason = delta.get("stop_reason") or self.stop_reason
+
+    def usage(self) -> Usage:
+        """What the server said that it bills. A stream that broke off never gave its output."""
+        counts = dict(self._counts)
+        if self.stop_reason is None and self._blocks:
+            texts = [
+                block.get(key, "") for block in self._blocks.values() for key in ("text", "thinking")
+            ]
+            written = estimate_tokens("".join([*texts, *self._inputs.values()]))
+            counts["output_tokens"] = max(counts.get("output_tokens", 0), written)
+        return Usage.model_validate(counts)
+
+    def content(self) -> tuple[Json, ...]:
+        """The blocks, fit to be sent back. Raises ValueError for a call that is not valid JSON."""
+        blocks = []
+        for index, block in self._blocks.items():
+            if block.get("type") == "text" and not block.get("text", "").strip():
+                continue  # the API writes these, and refuses to read them
+            try:
+                blocks.append(self._with_input(index, block) if "input" in block else block)
+            except ValueError:
+                if self.stop_reason not in CUT_SHORT:
+                    raise
+        return tuple(blocks)
+
+    def _with_input(self, index: int, block: Json) -> Json:
+        written = self._inputs.get(index, "")
+        if not written and self.stop_reason not in CUT_SHORT:
+            return block  # a tool without arguments
+        arguments = from_json(written, allow_inf_nan=False)
+        if not isinstance(arguments, dict):
+            raise ValueError("not a JSON object")
+        return block | {"input": arguments}
+
+    def _extend(self, index: int, delta: Json) -> None:
+        block = self._blocks.get(index)
+        if block is None:
+            raise ValueError(f"block {index} was never started")
+        match delta:
+            case {"partial_json": str(piece)}:
+                self._inputs[index] = self._inputs.get(index, "") + piece
+                block.setdefault("input", {})
+                self._watcher.tool_input(block.get("name", ""), self._inputs[index])
+            case {"citation": citation}:
+                block["citations"] = [*(block.get("citations") or ()), citation]
+            case _:  # text, thinking, a signature, or a field of a kind of block that is new to us
+                for key, piece in delta.items():
+                    if key != "type" and isinstance(piece, str):
+                        block[key] = (block.get(key) or "") + piece
+
+    def _count(self, holder: Json) -> None:
+        usage = holder.get("usage") or {}
+        self._counts |= {ours: usage[theirs] for theirs, ours in COUNTS.items() if usage.get(theirs)}
