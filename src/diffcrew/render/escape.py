@@ -18,7 +18,8 @@ _BRACKET_COMMAND = re.compile(r"(##\w*)\[")
 
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)(?<!`)\1(?!`)")
 _FENCED = re.compile(r"^```[\w+-]*\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
-_WORD = re.compile(r"([!#-&*-+\--~](?:[!-~]*[#-&*+\-/-:<->@-~])?)")  # ASCII, less outer punctuation
+_WORD_EDGE = r"[#-&*+\-/-:<->@-~]"  # ASCII, less the punctuation of a sentence
+_WORD = re.compile(f"({_WORD_EDGE}(?:[!-~]*{_WORD_EDGE})?)")
 # A forge finds these after parsing, when backslashes are gone. Only code is safe from it.
 _LINKED = re.compile(r"@.|#\d|\bgh-\d|://|www\.|(?<![a-z])www$|:[\w+-]+:", re.IGNORECASE)
 _SYNTAX = re.compile(r"[\\*\[\]&~$#{]|[!%^](?=[\w\"])|(?<![^\W_])_|_(?![^\W_])")

@@ -16,7 +16,7 @@ VERSION = 1
 
 _FINDING = (
     "id path line end_line severity title detail quote suggestion agents verified "
-    "blocking rule old_path old_line removed inline"
+    "blocking rule old_path old_line removed inline suggestion_applies"
 )
 _GROUP = "name files agents tokens summary estimated_cost_usd"
 _FILE = "path state reason depth carried added removed"

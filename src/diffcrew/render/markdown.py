@@ -19,6 +19,7 @@ from diffcrew.render.templating import markdown_templates
 _OVERVIEW_GROUPS = 5
 _OPEN_FILES = 10  # of those not reviewed; the others are folded
 _OPEN_NOTES = 10
+_LONGEST_SUGGESTION = 10_000
 _RENDERED_SUFFIXES = (".md", ".markdown", ".rst", ".adoc")  # no line anchors without ?plain=1
 
 
@@ -49,7 +50,7 @@ def comment(
     threaded: Collection[str] = (),
     commands: bool = False,
 ) -> str:
-    """The whole review in at most `room` characters. `blob_url` plus a path shows the head's file."""
+    """The review in at most `room` characters. `blob_url` is where the head's files are shown."""
     sections = _sections(report)
     context = _context(report, commands, blob_url) | {"threaded": frozenset(threaded)}
     template = markdown_templates().get_template("comment.md.j2")
@@ -69,15 +70,21 @@ def thread(
     finding: Finding, report: Report, *, forge: Literal["github", "gitlab"], commands: bool
 ) -> str:
     """An inline comment. On GitLab it belongs on the finding's first line."""
-    suggested = wording.suggestion(finding)
-    applies = (
-        finding.inline and not finding.removed and suggested == escape.as_code(suggested or "")
-    )
     below = finding.end_line - finding.line
     fence = "suggestion" if forge == "github" else f"suggestion:-0+{below}"
     template = markdown_templates().get_template("thread.md.j2")
     context = _context(report, commands, blob_url=None)
-    return template.render(context, finding=finding, fence=fence if applies else None).strip()
+    return template.render(
+        context, finding=finding, fence=fence if _applies(finding) else None
+    ).strip()
+
+
+def _applies(finding: Finding) -> bool:
+    """Whether one click may commit the suggestion: its lines exist, and it is shown exactly."""
+    suggested = wording.suggestion(finding)
+    if suggested is None or finding.removed or len(suggested) > _LONGEST_SUGGESTION:
+        return False
+    return finding.inline and finding.suggestion_applies and escape.as_code(suggested) == suggested
 
 
 def _context(report: Report, commands: bool, blob_url: str | None) -> dict[str, Any]:
@@ -101,7 +108,7 @@ def _sections(report: Report) -> dict[str, _Section]:
     gaps = wording.gaps(report)
     return {
         "gaps": _Section("sentence", gaps[:_OPEN_NOTES]),
-        "unread": _Section("file_with_reason", unread[:_OPEN_FILES]),
+        "unread": _Section("unread", unread[:_OPEN_FILES]),
         "high": _Section("finding", [issue for issue in issues if issue.severity == "high"]),
         "medium": _Section("finding", [issue for issue in issues if issue.severity == "medium"]),
         "overview": _Section("group", largest),
@@ -110,12 +117,12 @@ def _sections(report: Report) -> dict[str, _Section]:
         "agents": _Section("agent", list(report.usage.agents)),
         "quick": _Section("file", quick[:_OPEN_FILES]),
         "low": _Section("finding", [issue for issue in issues if issue.severity == "low"]),
-        "more_unread": _Section("file_with_reason", unread[_OPEN_FILES:]),
+        "more_unread": _Section("unread", unread[_OPEN_FILES:]),
         "more_quick": _Section("file", quick[_OPEN_FILES:]),
         "fixed": _Section("closed", list(report.fixed)),
         "dismissed": _Section("closed", list(report.dismissed)),
         "dropped": _Section("dropped", list(report.dropped)),
-        "skipped": _Section("file_with_reason", [f for f in report.files if f.state == "skipped"]),
+        "skipped": _Section("skipped", [f for f in report.files if f.state == "skipped"]),
     }
 
 

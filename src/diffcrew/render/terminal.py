@@ -160,7 +160,7 @@ def _excerpt(finding: Finding) -> Iterator[Row]:
         yield from _code(finding.quote, "")
     width = max((len(str(line.new or "")) for line in finding.excerpt), default=0)
     for line in finding.excerpt:
-        is_meant = line.kind == "-" if finding.removed else wording.is_about(finding, line.new)
+        is_meant = wording.is_meant(finding, line)
         yield Row(
             [
                 ("> " if is_meant else "  ", f"bold {_COLOURS[finding.severity]}"),

@@ -1,8 +1,9 @@
 """What every format for people says in the same way, as plain text in the report's language."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
+from diffcrew.core.diff import Line
 from diffcrew.core.findings import Finding, Severity
 from diffcrew.core.report import LedgerEntry, Report
 from diffcrew.core.usage import Usage
@@ -67,13 +68,16 @@ def suggestion(finding: Finding) -> str | None:
     if finding.suggestion is None:
         return None
     suggested = finding.suggestion.replace("\r\n", "\n").removesuffix("\n")
-    current = [line.text for line in finding.excerpt if is_about(finding, line.new)]
+    current = [line.text for line in finding.excerpt if is_meant(finding, line)]
     unchanged = suggested == ("\n".join(current) if current else finding.quote)
     return None if unchanged and not finding.removed else suggested
 
 
-def is_about(finding: Finding, line: int | None) -> bool:
-    return line is not None and finding.line <= line <= finding.end_line
+def is_meant(finding: Finding, line: Line) -> bool:
+    """Whether a line of the excerpt is the finding's own, and not there for context."""
+    if finding.removed:
+        return line.kind == "-" and line.text.strip() in finding.quote
+    return line.new is not None and finding.line <= line.new <= finding.end_line
 
 
 def outcome(file: LedgerEntry, say: Words) -> str:
@@ -94,11 +98,6 @@ def by_outcome(files: Iterable[LedgerEntry], say: Words) -> dict[str, list[Ledge
     for file in sorted(files, key=lambda file: order.index(file.state)):
         sections[outcome(file, say)].append(file)
     return sections
-
-
-def outcome_counts(report: Report) -> Counter[str]:
-    say = Words(report.language)
-    return Counter({name: len(files) for name, files in by_outcome(report.files, say).items()})
 
 
 def files(count: int, say: Words) -> str:

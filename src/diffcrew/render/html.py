@@ -1,0 +1,41 @@
+"""One self-contained page for a review or a run. It has no scripts and asks for nothing."""
+
+import hashlib
+from base64 import b64encode
+from importlib import resources
+
+from markupsafe import Markup
+
+from diffcrew.core.findings import worst_first
+from diffcrew.core.record import Record
+from diffcrew.core.report import Report
+from diffcrew.core.usage import Usage
+from diffcrew.core.words import Words
+from diffcrew.render.templating import html_templates
+from diffcrew.render.timeline import lanes
+
+
+def render_review(report: Report, record: Record | None = None) -> str:
+    issues = sorted(report.issues, key=worst_first)
+    return _page("review.html.j2", record, report.language, report=report, issues=issues)
+
+
+def render_record(record: Record) -> str:
+    usage = sum((transcript.usage for transcript in record.transcripts), Usage())
+    return _page("run.html.j2", record, "en", usage=usage)
+
+
+def _page(template: str, record: Record | None, language: str, **values: object) -> str:
+    style = resources.files(__package__).joinpath("templates/page.css").read_text("utf-8")
+    transcripts = record.transcripts if record else ()
+    page = html_templates().get_template(template)
+    text = page.render(
+        values,
+        record=record,
+        lanes=list(lanes(transcripts)),
+        seconds=max((transcript.ended for transcript in transcripts), default=0),
+        say=Words(language),
+        style=Markup(style),
+        style_hash=b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+    )
+    return text.strip() + "\n"
