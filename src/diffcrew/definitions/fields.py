@@ -43,9 +43,8 @@ def _lowercase(value: object) -> object:
 
 
 def _matcher(pattern: str) -> str:
-    """An empty matcher and `*` stand for every tool."""
     try:
-        return re.compile(".*" if pattern in ("", "*") else pattern).pattern
+        return pattern if pattern == "*" else re.compile(pattern).pattern
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"this is not a regular expression: {error}") from error
 
@@ -97,7 +96,7 @@ class Handler(Frozen):
 
 
 class HookGroup(Frozen):
-    matcher: Annotated[str, AfterValidator(_matcher)] = ".*"
+    matcher: Annotated[str, AfterValidator(_matcher)] = "*"
     hooks: tuple[Handler, ...]
 
 

@@ -1,0 +1,126 @@
+"""Bash, which is no shell: read-only git on the commits under review and their history."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from diffcrew.core.errors import ToolError
+from diffcrew.core.frozen import Frozen
+from diffcrew.definitions.rules import split_command
+from diffcrew.masking.secrets import mask
+from diffcrew.tools.git_options import GitCall, parse_git
+from diffcrew.tools.sealed_git import output_of
+from diffcrew.tools.tool import MAX_RESULT_CHARACTERS, capped
+from diffcrew.tools.workspace import Workspace
+
+COMMIT = r"(HEAD|@|BASE|[0-9a-f]{4,64})((?:[~^]\d*)*)"
+REVISION = re.compile(rf"{COMMIT}:(.*)|\^?{COMMIT}(?:\^!)?|(?:{COMMIT})?\.\.\.?(?:{COMMIT})?")
+PATHSPEC_MAGIC = re.compile(r":[!^]|:\((?:exclude|glob|icase|,)+\)|")
+UNKNOWN = (
+    "{word} is no file, and no revision that you may see. Use HEAD, BASE (where the change "
+    "starts) or a commit in their history, and put paths after `--`."
+)
+# Agents written for chat ask for the change in these ways. Here it is always committed.
+STAGED = ("--staged", "--cached")
+
+
+class BashInput(Frozen):
+    command: str
+
+
+async def bash(workspace: Workspace, given: BashInput) -> str:
+    call = parse_git(split_command(given.command))
+    if call.command == "grep" and call.operands and not _has_pattern(call):
+        call.options += ["-e", call.operands.pop(0)]
+    commits = _Commits(
+        workspace, workspace.trees.base.id, await asyncio.to_thread(workspace.commit)
+    )
+    revisions: list[str] = []
+    paths: list[str] = []
+    for word in call.operands:
+        if await asyncio.to_thread(_is_path, workspace, word):
+            paths.append(word)
+        else:
+            revisions.append(await commits.resolve(word))
+    specs = [_pathspec(workspace, path) for path in paths + call.paths]
+    done = await workspace.git.ask(
+        *commits.arguments(call, revisions), *(["--"] if specs else []), *specs
+    )
+    # Masked before it is cut, and with room to spare, so that the cut splits no secret.
+    text = output_of(done)[: 8 * MAX_RESULT_CHARACTERS].decode(errors="replace")
+    if call.command == "grep":
+        text = re.sub(rf"(?m)^{commits.head}:", "", text)
+    text = await asyncio.to_thread(mask, text.rstrip("\n"))
+    return capped(text, "Ask for less: name paths after `--`, or use --stat or -n.") or "No output."
+
+
+@dataclass(frozen=True)
+class _Commits:
+    """Stands in for the branches, which the sealed repository lacks."""
+
+    workspace: Workspace
+    base: str
+    head: str
+
+    async def resolve(self, word: str) -> str:
+        """A revision, a range or `revision:path`, spelled with commit ids."""
+        if not REVISION.fullmatch(word) or word == "..":
+            raise ToolError(UNKNOWN.format(word=word))
+        revision, colon, path = word.partition(":")
+        parts = re.split(r"(\.\.\.?)", revision)
+        parts[::2] = [await self._commit(part or "HEAD") for part in parts[::2]]
+        return "".join(parts) + colon + self.workspace.path(path)
+
+    def arguments(self, call: GitCall, revisions: list[str]) -> list[str]:
+        """What to run, with the commits that git would take from HEAD, the index or the files."""
+        options = [option for option in call.options if option not in STAGED]
+        match call.command:
+            case "diff":
+                return ["diff", *options, *self._ends(revisions)]
+            case "status":
+                return ["diff", "--name-status", self.base, self.head]
+            case "ls-files":
+                return ["diff", "--name-only", self.workspace.git.empty_tree, self.head]
+            case "grep":
+                return ["grep", "-a", *options, *(revisions or [self.head])]
+            case _:
+                return [call.command, *options, *(revisions or [self.head])]
+
+    def _ends(self, revisions: list[str]) -> list[str]:
+        if revisions in ([], [self.head]):
+            return [self.base, self.head]
+        is_one_commit = len(revisions) == 1 and not re.search(r"\.\.|\^!", revisions[0])
+        return [*revisions, self.head] if is_one_commit else revisions
+
+    async def _commit(self, text: str) -> str:
+        found = re.search(COMMIT, text)
+        assert found  # REVISION has matched
+        name = found[1]
+        commit = {"HEAD": self.head, "@": self.head, "BASE": self.base}.get(name)
+        if commit is None:
+            commit = f"{name}^0"  # the commit itself, were this a tag's id
+            beyond = await self.workspace.git.ask(
+                "rev-list", "-1", commit, f"^{self.head}", f"^{self.base}", "--"
+            )
+            if beyond.code or beyond.stdout:
+                raise ToolError(UNKNOWN.format(word=name))
+        return text.replace(name, commit, 1)
+
+
+def _has_pattern(call: GitCall) -> bool:
+    return any(option.startswith("-e") for option in call.options)
+
+
+def _is_path(workspace: Workspace, word: str) -> bool:
+    if word in ("HEAD", "BASE") or ":" in word:
+        return False
+    path = workspace.path(word)
+    trees = (workspace.tree, workspace.trees.base)
+    return not path or "*" in path or any(t.read(path) is not None or t.paths(path) for t in trees)
+
+
+def _pathspec(workspace: Workspace, word: str) -> str:
+    magic = PATHSPEC_MAGIC.match(word)
+    assert magic  # it matches the empty string
+    path = workspace.path(word[magic.end() :])
+    return magic[0] + (f"{path}/" if path and word.endswith("/") else path or ".")

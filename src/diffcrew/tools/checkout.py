@@ -1,0 +1,22 @@
+"""A tree on disk, for programs that need real files."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from diffcrew.changes.tree import Tree
+from diffcrew.tools.sealed_git import SealedGit
+
+
+@contextmanager
+def checkout(tree: Tree) -> Iterator[Path]:
+    """A temporary copy, byte for byte, without `.git`. No filter or hook runs."""
+    with tempfile.TemporaryDirectory(prefix="diffcrew-", ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch).resolve() / "tree"
+        folder.mkdir()
+        index = {"GIT_INDEX_FILE": str(folder.with_name("index"))}
+        SealedGit(tree).run(
+            f"--work-tree={folder}", "read-tree", "-u", "--reset", tree.id, env=index
+        )
+        yield folder

@@ -1,0 +1,105 @@
+"""Edit and Write, which change the workspace and never the user's files."""
+
+import asyncio
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from diffcrew.core.errors import ToolError
+from diffcrew.core.frozen import Frozen
+from diffcrew.masking.secrets import MASK, mask
+from diffcrew.tools.tool import Tool, tool
+from diffcrew.tools.workspace import Workspace
+
+EDIT = "Replace old_string, which must occur exactly once unless replace_all is set."
+WRITE = "Create a file, or replace all of one."
+BOM = "\ufeff"
+Text = Annotated[str, Field(max_length=2_000_000)]
+
+
+class EditInput(Frozen):
+    file_path: str
+    old_string: Text
+    new_string: Text
+    replace_all: bool = False
+
+
+class WriteInput(Frozen):
+    file_path: str
+    content: Text
+
+
+def edit_tools(workspace: Workspace) -> tuple[Tool, Tool]:
+    async def change(given: EditInput | WriteInput) -> str:
+        path = workspace.path(given.file_path)
+        if not path:
+            raise ToolError("Give the path of a file.")
+        await asyncio.to_thread(workspace.change, path, partial(_rewritten, given))
+        return f"Saved {path}."
+
+    return tool("Edit", EDIT, EditInput, change), tool("Write", WRITE, WriteInput, change)
+
+
+def _rewritten(given: EditInput | WriteInput, data: bytes | None) -> bytes:
+    """Bytes that are not UTF-8 pass through as surrogates, and so come out as they went in."""
+    before = (data or b"").decode(errors="surrogateescape")
+    if isinstance(given, WriteInput):
+        after = _in_style_of(before, given.content)
+        after = BOM + after.removeprefix(BOM) if before.startswith(BOM) else after
+    elif data is None and given.old_string:
+        raise ToolError(f"{given.file_path} does not exist. Write creates a file.")
+    else:
+        after = _edited(before, given)
+    if after.count(MASK) > before.count(MASK) and _has_secrets(data or b""):
+        raise ToolError(f"{MASK} stands for a secret, which this would erase. Edit around it.")
+    return after.encode(errors="surrogateescape")
+
+
+def _edited(text: str, given: EditInput) -> str:
+    if given.old_string == given.new_string:
+        raise ToolError("old_string and new_string are the same.")
+    if not given.old_string:
+        if text:
+            raise ToolError("old_string is empty, but the file is not. Quote what to replace.")
+        return given.new_string
+    # Read shows neither carriage returns nor undecodable bytes, so they are looked past.
+    shown = text.translate(dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd"))
+    spellings = (_with_crlf(given.old_string), given.old_string)
+    old = next((each for each in spellings if each in shown), None)
+    if old is None:
+        raise ToolError("old_string is not in the file. Copy it exactly, without line numbers.")
+    pieces = shown.split(old)
+    if len(pieces) > 2 and not given.replace_all:
+        raise ToolError(
+            f"old_string occurs {len(pieces) - 1} times. Quote more, or set replace_all."
+        )
+    new = _in_style_of(old if "\n" in old else text, given.new_string)
+    parts, position = [], 0
+    for piece in pieces[:-1]:
+        start = position + len(piece)
+        parts += [text[position:start], _with_bytes_of(text[start : start + len(old)], new)]
+        position = start + len(old)
+    return "".join(parts) + text[position:]
+
+
+def _with_bytes_of(replaced: str, new: str) -> str:
+    """Put the undecodable bytes of the replaced text back, where the model copied their sign."""
+    originals = [each for each in replaced if each == "\ufffd" or "\udc80" <= each <= "\udcff"]
+    first, *rest = new.split("\ufffd")
+    if rest and originals and len(rest) != len(originals):
+        raise ToolError("\ufffd stands for a byte that is not UTF-8. Keep all of them, or none.")
+    return first + "".join(map(str.__add__, originals, rest)) if originals else new
+
+
+def _in_style_of(existing: str, text: str) -> str:
+    return _with_crlf(text) if 2 * existing.count("\r\n") > existing.count("\n") else text
+
+
+def _with_crlf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\n", "\r\n")
+
+
+def _has_secrets(data: bytes) -> bool:
+    text = data.decode(errors="replace")
+    return mask(text) != text

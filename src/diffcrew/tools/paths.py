@@ -1,0 +1,51 @@
+"""Turns the paths and globs that a model writes into paths in a tree."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from diffcrew.core.errors import ToolError
+
+MAX_PATH_CHARACTERS = 1_000
+MAX_GLOBS = 64
+BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+def tree_path(given: str, root: Path) -> str:
+    """The path from the repository's root, which itself is the empty string."""
+    if len(given) > MAX_PATH_CHARACTERS or "\0" in given:
+        raise ToolError("That is not a valid path.")
+    path = PurePosixPath(given)
+    if path.is_relative_to(root):
+        path = path.relative_to(root)
+    if path.is_absolute() or ".." in path.parts:
+        raise ToolError(f"Refused: {given}. Give a path from the repository's root, without `..`.")
+    # Windows and macOS take several spellings for .git.
+    if any(part.lower().rstrip(". ") in (".git", "git~1") for part in path.parts):
+        raise ToolError(f"Refused: {given}. Nothing in .git can be read or written.")
+    return "/".join(path.parts)
+
+
+def pathspecs(folder: str, glob: str) -> list[str]:
+    """What git needs to keep to a glob below a folder. As in ripgrep, `*.py` matches at any depth."""
+    escaped = re.sub(r"[*?[\\]", r"\\\g<0>", folder)
+    prefix = f"{escaped}/" if folder else ""
+    pattern = glob.removeprefix("!").removeprefix(f"{folder}/")
+    magic = "glob,exclude" if glob.startswith("!") else "glob"
+    specs = [
+        f":({magic}){prefix}{'' if '/' in glob else '**/'}{each}"
+        for each in (_expanded(pattern) if glob else ())
+    ]
+    # An exclusion needs something to be taken from.
+    return [f":(literal){folder}", *specs] if folder and (not glob or "exclude" in magic) else specs
+
+
+def _expanded(glob: str) -> list[str]:
+    """`*.{ts,tsx}` as two globs, since git knows no braces."""
+    globs = [glob]
+    for index in range(MAX_GLOBS):
+        if index == len(globs):
+            return [each for each in globs if not BRACES.search(each)]
+        if found := BRACES.search(globs[index]):
+            before, after = globs[index][: found.start()], globs[index][found.end() :]
+            globs += [before + choice + after for choice in found[1].split(",")]
+    raise ToolError("The glob has too many alternatives. Use a simpler one.")

@@ -1,0 +1,75 @@
+"""Read: some lines of a file."""
+
+import asyncio
+import posixpath
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from diffcrew.changes.tree import Tree
+from diffcrew.core.errors import ToolError
+from diffcrew.core.frozen import Frozen
+from diffcrew.tools.tool import MAX_RESULT_CHARACTERS
+from diffcrew.tools.workspace import Workspace
+
+DEFAULT_LINES = 400
+MAX_LINE_CHARACTERS = 2_000
+MAX_NAMES = 40
+
+
+class ReadInput(Frozen):
+    file_path: str
+    offset: NonNegativeInt | None = None
+    limit: PositiveInt | None = None
+
+
+async def read(workspace: Workspace, given: ReadInput) -> str:
+    return await asyncio.to_thread(_read, workspace, given)
+
+
+def shortened(line: str, width: int, around: int = 0) -> str:
+    start = max(0, min(around - width // 2, len(line) - width))
+    rest = len(line) - start - width
+    return ("…" if start else "") + line[start : start + width] + ("…" if rest > 0 else "")
+
+
+def why_missing(tree: Tree, path: str) -> str:
+    """Why a path is no file, with what the model may have meant."""
+    if inside := tree.paths(path):
+        below = (each.removeprefix(path).lstrip("/").partition("/") for each in inside)
+        names = list(dict.fromkeys(name + slash for name, slash, _ in below))
+        more = ", …" if len(names) > MAX_NAMES else ""
+        return f"{path or '.'} is a folder. It holds: {', '.join(names[:MAX_NAMES])}{more}"
+    name = posixpath.basename(path).casefold()
+    alike = [each for each in tree.paths() if posixpath.basename(each).casefold() == name]
+    hint = f"Did you mean {' or '.join(alike[:3])}?" if alike else "Glob lists files."
+    return f"{path} does not exist. {hint}"
+
+
+def _read(workspace: Workspace, given: ReadInput) -> str:
+    tree, path = workspace.tree, workspace.path(given.file_path)
+    lines = workspace.lines(tree, path) if path else None
+    if lines is None:
+        if path and workspace.trees.base.read(path) is not None:
+            raise ToolError(f"The change removes {path}. `git show BASE:{path}` shows it.")
+        raise ToolError(why_missing(tree, path))
+    if not lines:
+        return "The file is empty."
+    first = given.offset or 1
+    if first > len(lines):
+        raise ToolError(f"{path} ends at line {len(lines)}.")
+    shown: list[str] = []
+    room = MAX_RESULT_CHARACTERS
+    for number, line in enumerate(lines[first - 1 :][: given.limit or DEFAULT_LINES], first):
+        numbered = f"{number}\t{shortened(line, MAX_LINE_CHARACTERS)}"
+        room -= len(numbered) + 1
+        if room < 0:
+            break
+        shown.append(numbered)
+    text = "\n".join(shown)
+    # A stray NUL must not hide source, so only what is largely undecodable counts as binary.
+    if "\0" in text and text.count("\ufffd") > len(text) / 10:
+        raise ToolError(f"{path} is a binary file.")
+    following = first + len(shown)
+    if following <= len(lines) and len(shown) != given.limit:
+        text += f"\n[{len(lines)} lines in all. Go on with offset={following}.]"
+    return text

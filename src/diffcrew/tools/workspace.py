@@ -1,0 +1,114 @@
+"""The throwaway copy that agents look at and edit: a git tree in the temporary store."""
+
+import copy
+import os
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Self
+
+from diffcrew.changes.source import Trees
+from diffcrew.changes.tree import Tree
+from diffcrew.core.errors import DiffcrewError, ToolError
+from diffcrew.masking.secrets import mask
+from diffcrew.tools.paths import tree_path
+from diffcrew.tools.sealed_git import SealedGit
+
+MAX_FILE_BYTES = 20_000_000
+FOLDER_MODE, FILE_MODE, EXECUTABLE_MODE = b"040000", b"100644", b"100755"
+FIXED_DATE = {"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"}
+
+
+class Workspace:
+    """`tree` starts as the head, and each edit moves it. The methods block."""
+
+    def __init__(self, trees: Trees) -> None:
+        self.trees = trees
+        self.tree = trees.head
+        self.git = SealedGit(trees.head)
+        self.lines = lru_cache(maxsize=256)(_masked_lines)
+        self._editing = threading.Lock()
+
+    def path(self, given: str) -> str:
+        return tree_path(given, self.trees.repository.root)
+
+    def fork(self) -> Self:
+        """A copy with the edits so far. Later edits of either do not reach the other."""
+        return copy.copy(self)
+
+    def restore(self, tree_id: str) -> None:
+        """Go to what `tree.id` once was, here or in a fork."""
+        with self._editing:
+            self.tree = self.trees.repository.tree(tree_id)
+
+    def change(self, path: str, rewrite: Callable[[bytes | None], bytes]) -> None:
+        """Replace a file by what `rewrite` makes of it. One edit runs at a time."""
+        with self._editing:
+            names = os.fsencode(path).split(b"/")
+            tree_id = self._rewritten(self.tree.id, names, rewrite(self.tree.read(path)))
+            self.tree = self.trees.repository.tree(tree_id)
+
+    def commit(self) -> str:
+        """The head, or a commit on top of it that holds the edits."""
+        head, tree = self.trees.head.id, self.tree.id
+        if tree == head:
+            return head
+        arguments = ("-p", head, "-m", "Edits so far", f"{tree}^{{tree}}")
+        return self.git.run("commit-tree", *arguments, env=FIXED_DATE).decode().strip()
+
+    def patch(self) -> bytes:
+        """The edits, for `git apply`. Empty when there are none."""
+        ends = (self.trees.head.id, self.tree.id)
+        return self.git.run("diff-tree", "-r", "-p", "--binary", "--full-index", *ends)
+
+    def apply(self) -> None:
+        """Write the edits to the user's work tree: all of them, or none."""
+        edited = self._differing(self.tree.id)
+        if not edited:
+            return
+        repository = self.trees.repository
+        if clashes := sorted(edited & self._differing(repository.snapshot(staged=False))):
+            raise DiffcrewError(
+                f"Nothing was applied: your copy of {', '.join(clashes)} differs from the one "
+                "that was edited.\nCommit or stash your work and run again, or merge the patch "
+                "with `git apply --3way`."
+            )
+        try:
+            repository.git("apply", "--whitespace=nowarn", stdin=self.patch())
+        except DiffcrewError as error:
+            raise DiffcrewError(
+                f"Nothing was applied: the patch does not fit your work tree.\n{error}"
+            ) from error
+
+    def _differing(self, tree_id: str) -> set[str]:
+        names = self.git.run("diff-tree", "-r", "-z", "--name-only", self.trees.head.id, tree_id)
+        return set(os.fsdecode(names).split("\0")) - {""}
+
+    def _rewritten(self, tree_id: str, names: list[bytes], content: bytes) -> str:
+        """The id of a tree like this one, but with `content` at the path made of `names`."""
+        records = self.git.run("ls-tree", "-z", tree_id).split(b"\0")[:-1]
+        entries = {name: about for about, name in (each.split(b"\t", 1) for each in records)}
+        name, *below = names
+        new_mode = FOLDER_MODE if below else FILE_MODE
+        mode, *_, old_id = entries.get(name, new_mode + b" " + self.git.empty_tree.encode()).split()
+        if below and mode == FOLDER_MODE:
+            about = f"tree {self._rewritten(old_id.decode(), below, content)}".encode()
+        elif not below and mode in (FILE_MODE, EXECUTABLE_MODE):
+            about = b"blob " + self.git.run("hash-object", "-w", "--stdin", stdin=content).strip()
+        else:
+            wanted = "a folder" if below else "a regular file"
+            raise ToolError(f"{name.decode(errors='replace')} is not {wanted}.")
+        entries[name] = mode + b" " + about
+        listing = b"".join(b"%s\t%s\0" % (about, name) for name, about in entries.items())
+        return self.git.run("mktree", "-z", "--missing", stdin=listing).decode().strip()
+
+
+def _masked_lines(tree: Tree, path: str) -> list[str] | None:
+    """A file is masked whole: a slice of a key would no longer be recognised as one."""
+    data = tree.read(path)
+    if data is None:
+        return None
+    if len(data) > MAX_FILE_BYTES:
+        raise ToolError(f"{path} has over {MAX_FILE_BYTES:,} bytes, too many to show.")
+    text = mask(data.decode("utf-8-sig", errors="replace")).replace("\r\n", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
