@@ -1,0 +1,48 @@
+"""Joins linked files into features, strongest link first."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from diffcrew.changes.links import STRONG, Pair
+from diffcrew.core.diff import FileDiff
+
+FAINT = 0.1  # below this, the folder says more than the link
+
+
+def find_features(
+    files: Sequence[FileDiff], links: Mapping[Pair, float], target: int, limit: int
+) -> list[list[FileDiff]]:
+    """Strong links join files up to `limit` tokens, weak ones only up to `target`."""
+    # A feature goes by the path of one of its files.
+    members = {file.path: [file] for file in files}
+    tokens = {file.path: file.tokens for file in files}
+    neighbours: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    for (one, other), weight in links.items():
+        neighbours[one][other] = neighbours[other][one] = weight
+
+    def strength(one: str, other: str) -> float:
+        # One link makes a feature of two files, but not of two crowds.
+        return neighbours[one][other] / math.sqrt(len(members[one]) * len(members[other]))
+
+    queue = [(-weight, one, other) for (one, other), weight in links.items()]
+    heapq.heapify(queue)
+    while queue:
+        negated, one, other = heapq.heappop(queue)
+        if other not in neighbours[one] or -negated != strength(one, other):
+            continue  # one of the two has grown since, and was queued again
+        if -negated < FAINT:
+            break
+        if tokens[one] + tokens[other] > (limit if -negated >= STRONG else target):
+            continue
+        members[one] += members.pop(other)
+        tokens[one] += tokens.pop(other)
+        for third, weight in neighbours.pop(other).items():
+            del neighbours[third][other]
+            if third != one:
+                total = neighbours[one].get(third, 0.0) + weight
+                neighbours[one][third] = neighbours[third][one] = total
+        for third in neighbours[one]:
+            heapq.heappush(queue, (-strength(one, third), one, third))
+    return list(members.values())

@@ -1,0 +1,114 @@
+"""Divides a change into groups: features kept whole, small ones packed together."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from diffcrew.changes.features import find_features
+from diffcrew.changes.kinds import is_ci, is_code, is_manifest, is_prose, is_test
+from diffcrew.changes.links import find_links
+from diffcrew.changes.naming import name_groups
+from diffcrew.changes.splitting import halve, halve_file, split_file
+from diffcrew.changes.subjects import words
+from diffcrew.changes.symbols import Index
+from diffcrew.core.diff import FileDiff, Group
+
+# Tokens in the change, and the size that its groups aim at.
+TARGETS = ((11_000, 4_000), (30_000, 8_000), (750_000, 20_000))
+LIMIT = 24_000  # not even a feature or a single file is kept whole past this
+SLACK = 1.2  # a group a little over its target is cheaper than one more group
+LOOK_AHEAD = 30
+
+SENSITIVE = frozenset(
+    """
+    acl admin auth authentication authorization billing checkout credential crypto jwt login
+    middleware migration oauth password payment payout permission policy sandbox secret security
+    session sql token upload webhook
+    """.split()  # noqa: SIM905
+)
+
+
+def target_tokens(total: int) -> int:
+    """Small groups finish sooner; large ones repeat the fixed cost of a group less often."""
+    for (low, least), (high, most) in pairwise(TARGETS):
+        if total <= high:
+            share = math.log(max(total, low) / low) / math.log(high / low)
+            return round(least + share * (most - least))
+    return TARGETS[-1][1]
+
+
+def group_files(files: Sequence[FileDiff], index: Index) -> tuple[Group, ...]:
+    """Put every changed line in exactly one group. The order of `files` does not matter."""
+    files = sorted(files, key=lambda file: file.path)
+    target = target_tokens(_tokens(files))
+    if _tokens(files) <= target * SLACK:
+        return tuple(name_groups([_reading_order(files)] if files else []))
+    whole = [file for file in files if file.tokens <= LIMIT]
+    pieces = [[piece] for f in files if f.tokens > LIMIT for piece in split_file(f, LIMIT)]
+    features = find_features(whole, find_links(whole, index), target, LIMIT)
+    return tuple(name_groups([*_pack(map(_reading_order, features), target), *pieces]))
+
+
+def split_group(group: Group) -> tuple[Group, ...]:
+    """Two halves, cut between files, else hunks, else lines; or the group, if it is one line."""
+    halves = halve(group.files, lambda file: file.tokens)
+    if len(group.files) == 1:
+        halves = [[piece] for piece in halve_file(group.files[0])]
+    if len(halves) == 1:
+        return (group,)
+    return tuple(Group(f"{group.name} ({n}/2)", tuple(half)) for n, half in enumerate(halves, 1))
+
+
+def risk(group: Group) -> float:
+    """How much is at stake in an average token of the group, since tokens are what is paid for."""
+    return sum(_stakes(file) * file.tokens for file in group.files) / max(group.tokens, 1)
+
+
+def _stakes(file: FileDiff) -> float:
+    if is_prose(file.path) or not file.hunks:
+        return 0.1
+    if is_test(file.path):
+        return 0.3
+    if is_ci(file.path) or is_manifest(file.path):
+        return 1.5  # these run with the repository's secrets or bring in others' code
+    stakes = 1.0 if is_code(file.path) else 0.5
+    return stakes * 2 if SENSITIVE.intersection(words(file.path)) else stakes
+
+
+def _pack(features: Iterable[list[FileDiff]], target: int) -> list[list[FileDiff]]:
+    """Fill bins of even size in the order of the folders. A large feature has a bin to itself."""
+    room = min(target * SLACK, LIMIT)
+    ordered = sorted(features, key=lambda feature: feature[0].path.split("/"))
+    bins = [feature for feature in ordered if _tokens(feature) >= target]
+    waiting = deque(feature for feature in ordered if _tokens(feature) < target)
+    left = sum(map(_tokens, waiting))
+    while waiting:
+        share = left / max(round(left / target), math.ceil(left / room), 1)
+        files = waiting.popleft()
+        size = _tokens(files)
+        passed_over: list[list[FileDiff]] = []
+        while waiting and size < share and len(passed_over) < LOOK_AHEAD:
+            feature = waiting.popleft()
+            if size + _tokens(feature) <= room:
+                files += feature
+                size += _tokens(feature)
+            else:
+                passed_over.append(feature)
+        waiting.extendleft(reversed(passed_over))
+        left -= size
+        bins.append(files)
+    if len(bins) > 1 and _tokens(bins[-1]) < target / 4:  # too little to be worth a crew
+        smallest = min(bins[:-1], key=_tokens)
+        if _tokens(smallest) + _tokens(bins[-1]) <= LIMIT:
+            smallest += bins.pop()
+    return bins
+
+
+def _reading_order(files: Iterable[FileDiff]) -> list[FileDiff]:
+    """Source, then its tests, then prose."""
+    return sorted(files, key=lambda file: (is_prose(file.path), is_test(file.path), file.path))
+
+
+def _tokens(files: Iterable[FileDiff]) -> int:
+    return sum(file.tokens for file in files)

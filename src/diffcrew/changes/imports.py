@@ -1,0 +1,76 @@
+"""Which changed files an import statement means, without any build system's settings."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from diffcrew.changes.languages import GO, language_of
+
+QUOTED = re.compile(r"""["'<]([^"'>\n]+)""")
+DOTTED = re.compile(r"(?:from|import|use|using)\s+(?:static\s+)?(\.*)([\w.:\\]*)(.*)", re.DOTALL)
+STANDS_FOR_FOLDER = ("__init__", "index", "mod")
+MOST_CANDIDATES = 3
+
+Module = tuple[str, ...]
+
+
+class Modules:
+    """Finds files by the end of their path: an alias or a package name replaces its start."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._by_ending: defaultdict[Module, list[str]] = defaultdict(list)
+        for path in filter(language_of, paths):
+            module = module_of(path)
+            for start in range(len(module)):
+                self._by_ending[module[start:]].append(path)
+
+    def imported(self, path: str, statements: Iterable[str]) -> set[str]:
+        folder = posixpath.dirname(path)
+        return {
+            found
+            for statement in statements
+            for module in _named_modules(statement, folder)
+            for found in self._find(module, folder)
+        } - {path}
+
+    def _find(self, module: Module, folder: str) -> list[str]:
+        if len(module) == 1:  # a bare name is a library unless it lies beside us or at the root
+            return self._find(("", *module), folder) or self._find(
+                _split(f"/{folder}/{module[0]}"), folder
+            )
+        # A relative import starts with the root's empty name, and must match in full.
+        for start in range(len(module) - 1 if module[:1] != ("",) else 1):
+            if found := self._by_ending.get(module[start:]):
+                return found if len(found) <= MOST_CANDIDATES else []
+        return []
+
+
+def module_of(path: str) -> Module:
+    """The path from the root, as an import would spell it."""
+    module = _split("/" + posixpath.splitext(path)[0])
+    return module[:-1] if module[-1] in STANDS_FOR_FOLDER or language_of(path) is GO else module
+
+
+def _named_modules(statement: str, folder: str) -> Iterator[Module]:
+    if quoted := QUOTED.search(statement):
+        target = quoted[1]
+        if language_of(target):
+            target = posixpath.splitext(target)[0]
+        relative = target.startswith(".") or statement.startswith("require_relative")
+        yield _split(f"/{folder}/{target}" if relative else target.removesuffix("/index"))
+    elif dotted := DOTTED.search(statement):
+        dots, name, rest = dotted.groups()
+        start = f"/{folder}/{'../' * (len(dots) - 1)}" if dots else ""
+        parts = [part for part in re.split(r"[.:\\]+", name) if part not in ("crate", "super")]
+        module = _split(start + "/".join(parts))
+        yield module
+        # What is imported may be a module itself, or a name inside one.
+        yield from ((*module, member) for member in re.findall(r"\w+", rest))
+        if "::" in name:
+            yield module[:-1]
+
+
+def _split(path: str) -> Module:
+    normal = posixpath.normpath(re.sub("/+", "/", path))
+    return tuple(normal.removesuffix("/").split("/")) if path else ()

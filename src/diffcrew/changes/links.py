@@ -1,0 +1,173 @@
+"""Evidence that two changed files belong to one feature, as a weight for each pair."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
+from posixpath import dirname, splitext
+from typing import TypeVar
+
+from diffcrew.changes.imports import Modules
+from diffcrew.changes.kinds import is_prose, is_test
+from diffcrew.changes.subjects import namesake, stem, subjects, words
+from diffcrew.changes.symbols import Index, identifiers, is_distinctive
+from diffcrew.core.diff import FileDiff
+
+STRONG = 1.0  # the weights below are relative to this: files so linked are one feature
+COMPANION = 4.0  # a file and its test, header, style sheet or page of docs
+SAME_SUBJECT = 1.0
+USES_NEW_NAME = (
+    1.5  # a changed line names what the other file adds, removes or gives a new signature
+)
+USES_EDITED_NAME = 0.4
+IMPORTS = 0.2
+SAME_NEW_WORD = 0.15  # such as a column that both a migration and a form gain
+
+FEW = 5  # a clue counts in full while this many files share it,
+CROWD = 25  # and not at all past this many, which also keeps the work linear
+MOST_PER_CLUE = 2.0
+MOST_PER_FILE = 8.0
+
+Pair = tuple[str, str]
+Link = tuple[str, str, float]
+Key = TypeVar("Key", bound=Hashable)
+
+
+def find_links(files: Sequence[FileDiff], index: Index) -> dict[Pair, float]:
+    """Weights by pair of paths, the lesser path first."""
+    paths = [file.path for file in files]
+    modules = Modules(paths)
+    imported = {path: modules.imported(path, index.symbols(path).imports) for path in paths}
+    weights: defaultdict[Pair, float] = defaultdict(float)
+    for links, most in (
+        (_by_subject(paths), SAME_SUBJECT),
+        (_by_name(files, index, imported), MOST_PER_CLUE),
+        (_by_import(imported), IMPORTS),
+        (_by_new_word(files), STRONG / 2),
+    ):
+        for pair, weight in _summed(links).items():
+            weights[pair] += min(weight, most)
+    _weaken_hubs(weights)
+    for pair in _summed(_companions(paths)):
+        weights[pair] += COMPANION
+    return dict(weights)
+
+
+def _companions(paths: Sequence[str]) -> Iterator[Link]:
+    """Pair each file with the source file of its name whose folders are most like its own."""
+    sources = _holders({path: [namesake(path)] for path in paths if not _is_accessory(path)})
+    for path in paths:
+        candidates = sources.get(namesake(path), [])
+        if not _is_accessory(path):
+            siblings = (
+                o for o in candidates[:CROWD] if dirname(o) == dirname(path) or _is_header(o)
+            )
+            candidates = [
+                other for other in siblings if other != path and stem(other) == stem(path)
+            ]
+        if candidates and len(candidates) <= CROWD and namesake(path):
+            folders = set(words(dirname(path)))
+            likeness = {
+                other: _overlap(folders, set(words(dirname(other)))) for other in candidates
+            }
+            yield path, max(candidates, key=likeness.__getitem__), COMPANION
+
+
+def _by_subject(paths: Sequence[str]) -> Iterator[Link]:
+    about = subjects(paths)
+    for holders in _holders({path: [about[path]] for path in paths if about[path]}).values():
+        yield from _all_pairs(holders, SAME_SUBJECT)
+    for holders in _holders(about).values():
+        for one, other, weight in _all_pairs(holders, SAME_SUBJECT):
+            yield one, other, weight / len(about[one] | about[other])
+
+
+def _by_name(
+    files: Sequence[FileDiff], index: Index, imported: Mapping[str, set[str]]
+) -> Iterator[Link]:
+    defined = {}
+    for file in files:
+        symbols = index.symbols(file.path)
+        defined[file.path] = dict.fromkeys(symbols.edited, USES_EDITED_NAME) | {
+            found.name: USES_NEW_NAME for found in (*symbols.new, *symbols.gone)
+        }
+    definers = _holders(defined)
+    users = _holders({f.path: definers.keys() & identifiers(f, "+-") for f in files})
+    for name in sorted(users):
+        if len(definers[name]) > FEW:
+            continue
+        rarity = _rarity(len(users[name]))
+        for definer in definers[name] if rarity else ():
+            for user in users[name]:
+                weight = defined[definer][name] * rarity
+                if definer in imported[user]:
+                    yield definer, user, weight
+                elif is_distinctive(name) and user != definer:
+                    doubt = len(definers[name]) * (2 if name in defined[user] else 1)
+                    yield definer, user, weight / doubt
+
+
+def _by_import(imported: Mapping[str, set[str]]) -> Iterator[Link]:
+    for target, importers in _holders(imported).items():
+        if rarity := _rarity(len(importers)):
+            yield from ((target, importer, IMPORTS * rarity) for importer in importers)
+
+
+def _by_new_word(files: Sequence[FileDiff]) -> Iterator[Link]:
+    new_words = {
+        file.path: {
+            word.replace("_", "").lower()
+            for word in identifiers(file, "+") - identifiers(file, "- ")
+            if is_distinctive(word)
+        }
+        for file in files
+    }
+    for holders in _holders(new_words).values():
+        if len(holders) <= 2 * FEW:
+            yield from _all_pairs(holders, SAME_NEW_WORD)
+
+
+def _weaken_hubs(weights: dict[Pair, float]) -> None:
+    """A changelog or a registry touches every feature and must not make them one."""
+    totals: defaultdict[str, float] = defaultdict(float)
+    for pair, weight in weights.items():
+        for path in pair:
+            totals[path] += weight
+    for one, other in weights:
+        weights[one, other] *= MOST_PER_FILE / max(totals[one], totals[other], MOST_PER_FILE)
+
+
+def _holders(keys: Mapping[str, Iterable[Key]]) -> dict[Key, list[str]]:
+    holders = defaultdict(list)
+    for path, held in keys.items():
+        for key in held:
+            holders[key].append(path)
+    return dict(holders)
+
+
+def _all_pairs(paths: Sequence[str], weight: float) -> Iterator[Link]:
+    if rarity := _rarity(len(paths)):
+        yield from ((one, other, weight * rarity) for one, other in combinations(paths, 2))
+
+
+def _summed(links: Iterable[Link]) -> dict[Pair, float]:
+    # Whole numbers add up the same in any order, and the order of a set varies between runs.
+    thousandths: Counter[Pair] = Counter()
+    for one, other, weight in links:
+        thousandths[min(one, other), max(one, other)] += round(1000 * weight)
+    return {pair: thousandths[pair] / 1000 for pair in sorted(thousandths)}
+
+
+def _rarity(holders: int) -> float:
+    return 0.0 if holders > CROWD else min(1.0, FEW / holders)
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / (len(one | other) or 1)
+
+
+def _is_accessory(path: str) -> bool:
+    return is_test(path) or is_prose(path)
+
+
+def _is_header(path: str) -> bool:
+    return splitext(path)[1] in (".h", ".hh", ".hpp", ".hxx")

@@ -1,0 +1,127 @@
+"""Picks, among the mentions of broken names, those most likely to be real uses."""
+
+import re
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from posixpath import dirname
+
+from diffcrew.changes.breaks import Break, Mention, Why
+from diffcrew.changes.imports import module_of
+from diffcrew.changes.kinds import is_test
+from diffcrew.changes.languages import RUBY, language_of
+from diffcrew.changes.symbols import is_distinctive
+from diffcrew.core.diff import Line
+from diffcrew.core.tokens import estimate_tokens
+
+MOST_USES_OF_A_NAME = 6
+MOST_FILES_READ_FOR_A_NAME = 20
+MOST_CALL_LINES = 6
+LONGEST_LINE = 400  # characters; longer ones are minified or data
+COMMENT = re.compile(r'\s*(#(?!\w|\[)|//|/\*|\* |"""|>>> )')
+DEFINES = "def|async def|class|func|fn|function|async function|const|let|var|type|interface"
+
+
+@dataclass(frozen=True)
+class Use:
+    """Lines of the head, outside the group's diff, that name what the group changed."""
+
+    name: str
+    why: Why
+    path: str
+    lines: tuple[Line, ...]
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens("\n ".join([self.name, self.path, *(x.text for x in self.lines)]))
+
+
+def choose_uses(
+    breaks: Sequence[Break],
+    mentions: Mapping[str, Sequence[Mention]],
+    read: Callable[[str], Sequence[str]],
+    changed: Container[str],
+    budget: int,
+) -> tuple[Use, ...]:
+    """Every name gets its likeliest use before any gets a second, removed names first."""
+    read = cache(read)
+    ranked = [
+        (rank, broken.why != "removed", use)
+        for broken in breaks
+        for rank, use in enumerate(_uses(broken, mentions[broken.definition.name], read, changed))
+    ]
+    chosen = []
+    taken: set[tuple[str, Line]] = set()
+    for *_, use in sorted(ranked, key=lambda entry: entry[:2]):
+        lines = {(use.path, line) for line in use.lines}
+        if use.tokens <= budget and taken.isdisjoint(lines):
+            budget -= use.tokens
+            taken |= lines
+            chosen.append(use)
+    return tuple(chosen)
+
+
+def _uses(
+    broken: Break,
+    mentions: Sequence[Mention],
+    read: Callable[[str], Sequence[str]],
+    changed: Container[str],
+) -> list[Use]:
+    name = broken.definition.name
+    spelled = re.escape(name)
+    own_definition = re.compile(rf"(?m)^(?:(?:export )?(?:{DEFINES}) {spelled}\b|{spelled} = )")
+    call = re.compile(rf"(?<!class )\b{spelled}(?:<.*>)? ?\(|<{spelled}\b")
+    # Only a call can miss a new signature. In Ruby it needs no brackets.
+    calls_only = broken.why == "signature changed" and language_of(broken.path) is not RUBY
+    scored = []
+    for path in _nearest_files(broken, mentions):
+        lines = read(path)
+        text = "\n".join(lines)
+        kinship = _kinship(broken, path, text)
+        has_its_own = path != broken.path and own_definition.search(text)
+        if has_its_own or (kinship < 2 and not is_distinctive(name)):
+            continue
+        # A file that the author left alone is the likelier to have been forgotten.
+        score = float(kinship + (path not in changed) - 2 * is_test(path))
+        for number in (found.number for found in mentions if found.path == path):
+            shown = tuple(_statement(lines, number))
+            if not shown or COMMENT.match(shown[0].text):
+                continue
+            calls = bool(call.search(shown[0].text))
+            if calls or not calls_only:
+                scored.append((score + calls, Use(name, broken.why, path, shown)))
+                score -= 1  # the first use in another file tells more than the second in this
+    scored.sort(key=lambda entry: -entry[0])
+    return [use for _, use in scored[:MOST_USES_OF_A_NAME]]
+
+
+def _nearest_files(broken: Break, mentions: Sequence[Mention]) -> list[str]:
+    language = language_of(broken.path)
+    extensions = tuple(language.extensions.split()) if language else ()
+    folders = set(broken.path.split("/"))
+    paths = sorted(
+        {mention.path for mention in mentions if mention.path.endswith(extensions)},
+        key=lambda path: (is_test(path), -len(folders.intersection(path.split("/"))), path),
+    )
+    return paths[:MOST_FILES_READ_FOR_A_NAME]
+
+
+def _kinship(broken: Break, path: str, text: str) -> int:
+    """A file that names the definition's class or module probably means that definition."""
+    if path == broken.path:
+        return 3
+    homes = filter(None, (broken.definition.owner, module_of(broken.path)[-1]))
+    names_home = any(re.search(rf"{re.escape(home)}\b", text) for home in homes)
+    return 2 * names_home + (dirname(path) == dirname(broken.path))
+
+
+def _statement(lines: Sequence[str], number: int) -> Iterator[Line]:
+    """The line, and those that follow until its brackets close, since arguments matter."""
+    depth = 0
+    for at, text in enumerate(lines[number - 1 : number - 1 + MOST_CALL_LINES], number):
+        if len(text) > LONGEST_LINE:
+            return
+        yield Line(" ", None, at, text)
+        depth += text.count("(") - text.count(")")
+        if depth <= 0:
+            return
