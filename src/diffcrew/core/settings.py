@@ -1,17 +1,35 @@
 """Everything that `.diffcrew.yml`, a `DIFFCREW_*` variable or a flag can set."""
 
+import re
+import shlex
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, Literal
 
 from pathspec import GitIgnoreSpec
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from diffcrew.core.agents import Effort
 from diffcrew.core.findings import FailOn
 from diffcrew.core.report import OnIncomplete
 
 SETTINGS_FILE = ".diffcrew.yml"
+
+
+def _text_or_list(split: Callable[[str], list[str]]) -> BeforeValidator:
+    """People write one value where a list is expected, and a variable cannot hold a list."""
+    return BeforeValidator(
+        lambda value: split(value) if isinstance(value, str) else value,
+        json_schema_input_type=str | list[str],
+    )
+
+
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Names = Annotated[
+    tuple[str, ...], _text_or_list(lambda text: re.findall(r"[^,\s](?:[^,\n]*[^,\s])?", text))
+]
+Lines = Annotated[tuple[str, ...], _text_or_list(str.splitlines)]
+Command = Annotated[tuple[str, ...], _text_or_list(shlex.split)]
 
 
 class Section(BaseModel):
@@ -58,11 +76,11 @@ class Commands(Section):
 class PathSettings(Section):
     """Settings for part of a repository. Where several match, later ones win or add."""
 
-    match: tuple[str, ...] = Field(min_length=1, description="Patterns as in .gitignore.")
+    match: Names = Field(min_length=1, description="Patterns as in .gitignore.")
     review: bool | None = Field(default=None, description="false sets these files aside.")
     instructions: str | None = None
-    checklist: tuple[str, ...] = ()
-    agents: tuple[str, ...] = ()
+    checklist: Lines = ()
+    agents: Names = ()
     fail_on: FailOn | None = None
     test: Commands | None = None
 
@@ -88,17 +106,13 @@ class Settings(Section):
     )
     language: str = Field(default="en", description="The language of findings and comments.")
     instructions: str | None = Field(default=None, description="Guidance for every reviewer.")
-    ignore: tuple[str, ...] = Field(default=(), description="Files to set aside, as in .gitignore.")
+    ignore: Names = Field(default=(), description="Files to set aside, as in .gitignore.")
     paths: tuple[PathSettings, ...] = Field(default=(), description="Settings by path.")
 
-    agents: tuple[str, ...] = Field(default=(), description="Agents that review every group.")
-    on_call: tuple[str, ...] = Field(
-        default=(), description="Agents that join when their description fits."
-    )
+    agents: Names = Field(default=(), description="Agents that review every group.")
+    on_call: Names = Field(default=(), description="Agents that join when their description fits.")
     overrides: dict[str, AgentOverride] = Field(default={}, description="Changes by agent name.")
-    plugins: tuple[str, ...] = Field(
-        default=(), description="Folders or installed packages of agents."
-    )
+    plugins: Names = Field(default=(), description="Folders or installed packages of agents.")
     mcp_servers: dict[str, dict[str, Any]] = Field(
         default={}, description="Servers that agents can name."
     )
@@ -117,13 +131,9 @@ class Settings(Section):
     test: Commands = Field(
         default=Commands(), description="The project's test, lint and type commands."
     )
-    sandbox: tuple[str, ...] = Field(
-        default=(), description="A command that takes bubblewrap's place."
-    )
+    sandbox: Command = Field(default=(), description="A command that takes bubblewrap's place.")
     osv: bool = Field(default=True, description="Look changed dependencies up in OSV.")
-    false_alarms: tuple[str, ...] = Field(
-        default=(), description="Ids of static findings to leave out."
-    )
+    false_alarms: Names = Field(default=(), description="Ids of static findings to leave out.")
 
     review_label: str = Field(default="diffcrew", description="The label that has a fork reviewed.")
     skip_label: str = Field(default="diffcrew-skip", description="The label that pauses reviews.")

@@ -1,0 +1,3 @@
+from diffcrew.cli.main import main
+
+main()

@@ -1,0 +1,86 @@
+"""The `diffcrew` command, and the one place where errors become messages and exit codes."""
+
+import gc
+import importlib
+import io
+import os
+import signal
+import sys
+import tempfile
+import traceback
+
+import click
+
+from diffcrew.core.errors import DiffcrewError, PublishError
+
+COMMANDS = {
+    "review": "diffcrew.cli.review",
+    "plan": "diffcrew.cli.plan",
+}
+WRONG_CALL, INCOMPLETE, KILLED_BY = 2, 3, 128
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(COMMANDS[cmd_name]).command
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="diffcrew")
+def diffcrew() -> None:
+    """Review a change with a crew of subagents.
+
+    \b
+    Exit codes:
+      0  passed
+      1  a finding blocks the change
+      2  wrong call or settings
+      3  incomplete: part of the change was not reviewed, or posting failed
+    """
+
+
+def main() -> None:
+    # Importing the SDK makes a million objects that all stay; searching them takes 0.2 s.
+    gc.set_threshold(200_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        sys.exit(_exit_code())
+    finally:
+        gc.freeze()  # spares the search for garbage at exit
+
+
+def _exit_code() -> int:
+    try:
+        return int(diffcrew.main(prog_name="diffcrew", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return WRONG_CALL
+    except click.Abort:
+        return KILLED_BY + signal.SIGINT
+    except Exception as error:  # noqa: BLE001 - a bug must never look like a verdict
+        return _explain(error)
+
+
+def _explain(error: BaseException) -> int:
+    from diffcrew.masking.secrets import mask
+    from diffcrew.render.escape import log
+
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, DiffcrewError):
+        click.echo(log(mask(f"diffcrew: {error}")), err=True)
+        return INCOMPLETE if isinstance(error, PublishError) else WRONG_CALL
+    handle, path = tempfile.mkstemp(prefix="diffcrew-", suffix=".log")
+    with os.fdopen(handle, "w", encoding="utf-8", errors="replace") as file:
+        file.write(mask("".join(traceback.format_exception(error))))
+    message = f"diffcrew: unexpected {type(error).__name__}: {error}\nThe traceback is in {path}."
+    click.echo(log(mask(message)), err=True)
+    return INCOMPLETE

@@ -1,0 +1,64 @@
+"""Where a report goes, and the exit code that goes with it."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TextIO
+
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.record import Record
+from diffcrew.core.report import Report
+from diffcrew.render.formats import Format, render_report
+
+OutputFormat = Format | Literal["terminal"]
+
+
+def emit(
+    report: Report, format: OutputFormat, output: Path | None, record: Record | None = None
+) -> None:
+    with destination(output) as file:
+        if format == "terminal":
+            from diffcrew.render.terminal import print_report
+
+            print_report(report, file)
+        else:
+            file.write(render_report(report, format, record))
+
+
+@contextmanager
+def destination(output: Path | None) -> Iterator[TextIO]:
+    if output is None:
+        yield sys.stdout
+        sys.stdout.flush()
+    else:
+        with output.open("w", encoding="utf-8") as file:
+            yield file
+
+
+def check_writable(output: Path | None) -> None:
+    """Before any money is spent."""
+    if output is None:
+        return
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DiffcrewError(f"--output {output}: {error.strerror}. Choose another path.") from error
+    if not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise DiffcrewError(f"--output {output} cannot be written. Choose another path.")
+
+
+def save_report(report: Report) -> Path:
+    """Keep the JSON outside the checkout, so that a failed post loses nothing."""
+    folder = tempfile.mkdtemp(prefix="diffcrew-", dir=os.environ.get("RUNNER_TEMP") or None)
+    path = Path(folder, "report.json")
+    emit(report, "json", path)
+    return path
+
+
+def exit_code(report: Report) -> int:
+    if report.status == "incomplete":
+        return 0 if report.on_incomplete == "neutral" else 3
+    return 1 if report.status == "fail" else 0

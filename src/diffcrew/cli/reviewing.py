@@ -1,0 +1,41 @@
+"""Carries out `diffcrew review`, on pull requests or locally."""
+
+from pathlib import Path
+
+from diffcrew.cli import pull_requests
+from diffcrew.cli.main import KILLED_BY
+from diffcrew.cli.output import OutputFormat, emit, exit_code
+from diffcrew.cli.review_options import ReviewOptions
+from diffcrew.cli.session import Session
+from diffcrew.cli.store import keeping
+from diffcrew.core.report import Report
+
+
+async def review_and_deliver(
+    options: ReviewOptions, target: pull_requests.Target, format: OutputFormat, output: Path | None
+) -> int:
+    def deliver(report: Report) -> None:
+        file = output
+        if output and len(target.prs) > 1:
+            file = output.with_stem(f"{output.stem}-{(report.head or '')[:7]}")
+        emit(report, format, file, session.records.get(report.record or ""))
+
+    async with Session(options) as session:
+        code = await pull_requests.run(session, target, deliver)
+        if code is None:
+            report = await review_locally(session)
+            deliver(report)
+            code = exit_code(report)
+    return KILLED_BY + session.interrupted if session.interrupted else code
+
+
+async def review_locally(session: Session) -> Report:
+    """Review what has changed since the last local review of the same branch."""
+    options, source = session.options, session.options.source
+    async with session.open(source) as job:
+        is_remembered = source.patch is None and not options.shard and options.kind != "static"
+        report = await job.review(earlier=job.store.load_state(source) if is_remembered else None)
+        if is_remembered and report.state:
+            with keeping("The state of the review"):
+                job.store.save_state(source, report.state)
+    return report

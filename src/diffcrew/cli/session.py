@@ -1,0 +1,152 @@
+"""What the reviews of one command share: the client with its limiter, the display and Ctrl-C."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from diffcrew.changes.source import Source, open_change
+from diffcrew.cli.display import progress_display
+from diffcrew.cli.review_options import ReviewOptions
+from diffcrew.cli.rules import is_ci, subject_of
+from diffcrew.cli.store import Store, keeping
+from diffcrew.core.progress import Progress
+from diffcrew.core.record import Record
+from diffcrew.core.report import Depth, Report
+from diffcrew.core.settings import Settings
+from diffcrew.core.state import ReviewState
+from diffcrew.models.client import Client, connect
+from diffcrew.review.plan import Subject
+from diffcrew.review.run import Order, review
+from diffcrew.runtime.host import Host
+from diffcrew.runtime.recorder import Recorder
+from diffcrew.runtime.records import save_record
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Session:
+    def __init__(self, options: ReviewOptions) -> None:
+        self.options = options
+        self.environ: Mapping[str, str] = os.environ
+        self.records: dict[str, Record] = {}
+        self.interrupted: int | None = None  # the signal
+        self._stop = asyncio.Event()
+        self._stack = AsyncExitStack()
+        self._connecting = asyncio.Lock()
+        self._client: Client | None = None
+        self._display = ExitStack()
+        self._watchers = 0
+        self._progress = Progress()
+        self._costs: dict[str, float] = {}
+
+    async def __aenter__(self) -> Self:
+        loop = asyncio.get_running_loop()
+        for number in SIGNALS:
+            before = signal.signal(
+                number, lambda n, _: loop.call_soon_threadsafe(self._on_signal, n)
+            )
+            self._stack.callback(signal.signal, number, before)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    @asynccontextmanager
+    async def open(self, source: Source) -> AsyncIterator["Job"]:
+        recorder = Recorder()
+
+        def read(stack: ExitStack) -> Subject:
+            change = stack.enter_context(open_change(Path.cwd(), source))
+            return subject_of(change, self.options, self.environ)
+
+        with ExitStack() as stack:
+            yield Job(self, await asyncio.to_thread(read, stack), recorder)
+
+    @contextmanager
+    def host(self, settings: Settings, recorder: Recorder) -> Iterator[Host]:
+        """The means for one run. Progress is shown for as long as any run has them."""
+        if not self._watchers:
+            self._progress = self._display.enter_context(progress_display(sys.stderr))
+        self._watchers += 1
+        try:
+            yield Host(
+                settings=settings,
+                environ=self.environ,
+                in_ci=is_ci(self.environ),
+                recorder=recorder,
+                progress=self._progress,
+                stop=self._stop,
+                connect=lambda: self._connect(settings),
+                on_cost=lambda usd: self._on_cost(recorder.id, usd),
+            )
+        finally:
+            self._watchers -= 1
+            if not self._watchers:
+                self._display.close()
+
+    async def _connect(self, settings: Settings) -> Client:
+        async with self._connecting:
+            if self._client is None:
+                client = await asyncio.to_thread(connect, settings, self.environ)
+                self._client = await self._stack.enter_async_context(client)
+        return self._client
+
+    def _on_cost(self, run: str, usd: float) -> None:
+        self._costs[run] = usd
+        self._progress.cost(sum(self._costs.values()))
+
+    def _on_signal(self, number: int) -> None:
+        """The first signal ends the agents and leaves time to report; a second one kills."""
+        self.interrupted = number
+        self._stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+
+class Job:
+    """One change, open for review."""
+
+    def __init__(self, session: Session, subject: Subject, recorder: Recorder) -> None:
+        self._session, self._subject, self._recorder = session, subject, recorder
+        self.change, self.settings = subject.change, subject.settings
+        trees = subject.change.trees
+        self.store = Store(trees.repository if trees else None, session.environ)
+
+    async def review(
+        self,
+        *,
+        earlier: ReviewState | None = None,
+        dismissed: Collection[str] = (),
+        kind: Depth | None = None,
+        full: bool = False,
+        max_cost: float | None = None,
+        withheld: str | None = None,
+    ) -> Report:
+        options, settings = self._session.options, self.settings
+        if max_cost is not None:
+            settings = settings.model_copy(update={"max_cost": min(max_cost, settings.max_cost)})
+        order = Order(
+            kind=kind or options.kind,
+            earlier=earlier,
+            dismissed=dismissed,
+            afresh=full or options.full,
+            shard=options.shard,
+            withheld=withheld,
+        )
+        with self._session.host(settings, self._recorder) as host:
+            report = await review(replace(self._subject, settings=settings), order, host)
+        return await asyncio.to_thread(self._recorded, report)
+
+    def _recorded(self, report: Report) -> Report:
+        record = self._recorder.record("review")
+        if not record.transcripts:
+            return report
+        self._session.records[record.id] = record
+        with keeping("The transcripts"):
+            save_record(record, self.store.records)
+        return report.model_copy(update={"record": record.id})

@@ -1,0 +1,135 @@
+"""Reads the settings: a flag beats a DIFFCREW_* variable, which beats .diffcrew.yml."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.files import Files
+from diffcrew.core.settings import SETTINGS_FILE, Settings
+
+SETTINGS_FILES = (SETTINGS_FILE, ".diffcrew.yaml")
+MAX_BYTES, MAX_VALUES = 200_000, 50_000
+# Claude Code users know this name.
+OTHER_VARIABLES = {"max-tokens": "ANTHROPIC_MAX_TOKENS_PER_WORKFLOW"}
+
+Place = tuple[str | int, ...]
+
+
+class SettingsFileError(DiffcrewError):
+    """The settings file is broken."""
+
+
+def load_settings(
+    files: Files | None, environ: Mapping[str, str], flags: Mapping[str, object]
+) -> Settings:
+    found = {name: data for name in SETTINGS_FILES if files and (data := files.read(name))}
+    if len(found) > 1:
+        raise SettingsFileError(f"There are both {' and '.join(found)}. Keep the first.")
+    values = _read_file(*found.popitem()) if found else {}
+    origins: dict[Place, str] = {}
+    for name in Settings.model_fields:
+        key = name.replace("_", "-")
+        for variable in (OTHER_VARIABLES.get(key, ""), f"DIFFCREW_{name.upper()}"):
+            if text := environ.get(variable, "").strip():
+                values[key], origins[key,] = text, variable
+        if flags.get(name) is not None:
+            values[key], origins[key,] = flags[name], f"--{key}"
+    return _validated(values, origins, DiffcrewError)
+
+
+def _read_file(name: str, data: bytes) -> dict[str, object]:
+    if len(data) > MAX_BYTES:
+        raise SettingsFileError(f"{name} is over {MAX_BYTES:,} bytes. Shorten it.")
+    reader = _Reader(name)
+    try:
+        root = yaml.compose(data, Loader=yaml.SafeLoader)
+        values = reader.read(root, ()) if root else None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cure = 'Indent with spaces, and put quotes around a value with ": " or a leading "*".'
+        raise SettingsFileError(f"{name}:{line}: {error.problem}. {cure}") from error
+    except yaml.YAMLError as error:
+        raise SettingsFileError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise SettingsFileError(f"{name} is nested too deeply. Flatten it.") from error
+    if not isinstance(values, dict | None):
+        raise SettingsFileError(f"{name} must hold lines such as `fail-on: high`.")
+    checked = _validated(values or {}, reader.origins, SettingsFileError)
+    return checked.model_dump(by_alias=True, exclude_unset=True)
+
+
+class _Reader:
+    """Keeps values as text, so that `language: no` is not false, and keeps the line of each."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.origins: dict[Place, str] = {}
+
+    def read(self, node: yaml.Node, place: Place) -> object:
+        self.origins.setdefault(place, f"{self._name}:{node.start_mark.line + 1}")
+        if len(self.origins) > MAX_VALUES:
+            raise SettingsFileError(f"{self._name} has over {MAX_VALUES:,} values. Shorten it.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.read(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        return None if node.tag.endswith(":null") else node.value.strip()
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, object]:
+        merged: dict[str, object] = {}
+        own: dict[str, object] = {}
+        for key, item in node.value:
+            name, origin = str(key.value), f"{self._name}:{key.start_mark.line + 1}"
+            if name in own:
+                raise SettingsFileError(f"{origin}: `{name}` is set twice. Keep one.")
+            self.origins[*place, name] = origin
+            value = self.read(item, (*place, name))
+            if name == "<<" and isinstance(value, dict):
+                merged |= value
+            else:
+                own[name] = value
+        return {name: value for name, value in (merged | own).items() if value is not None}
+
+
+def _validated(
+    values: Mapping[str, object], origins: Mapping[Place, str], failure: type[DiffcrewError]
+) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        complaints = (_complaint(each, origins) for each in error.errors()[:10])
+        raise failure("\n".join(complaints)) from error
+
+
+def _complaint(error: ErrorDetails, origins: Mapping[Place, str]) -> str:
+    place = error["loc"]
+    starts = (place[:length] for length in range(len(place), -1, -1))
+    origin = next((origins[start] for start in starts if start in origins), SETTINGS_FILE)
+    name = ".".join(str(part) for part in place if isinstance(part, str))
+    if error["type"] == "extra_forbidden":
+        known = _names_at(place[:-1])
+        close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)
+        cure = f"Did you mean `{close[0]}`?" if close else f"Known here: {', '.join(known)}."
+        return f"{origin}: there is no setting `{name}`. {cure}"
+    if error["type"] == "missing":
+        return f"{origin}: `{name}` is missing. Add it."
+    wanted = {"tuple_type": "Input should be a list", "model_type": "Input should be `key: value`"}
+    message = wanted.get(error["type"], error["msg"]).replace("Input", "It")
+    return f"{origin}: `{name}` cannot be {str(error['input'])[:80]!r}. {message}."
+
+
+def _names_at(place: Sequence[str | int]) -> list[str]:
+    kind: Any = Settings
+    for part in place:
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            kind = kind.model_fields[str(part).replace("-", "_")].annotation
+            inner = get_args(kind)
+            kind = inner[0] if type(None) in inner else kind
+        else:
+            kind = get_args(kind)[0 if isinstance(part, int) else 1]
+    return [name.replace("_", "-") for name in kind.model_fields]

@@ -1,0 +1,123 @@
+"""What reviewers are told, ordered from the most widely shared to each agent's own."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from diffcrew.changes.context import Context
+from diffcrew.core.agents import AgentDefinition
+from diffcrew.core.diff import Diff, Group
+from diffcrew.core.findings import Dropped
+from diffcrew.core.tokens import estimate_tokens
+from diffcrew.definitions.prompts import prompt
+from diffcrew.masking.secrets import mask, mask_diff
+from diffcrew.review.anchor import Code
+from diffcrew.review.claims import Claim
+from diffcrew.review.crew import QUICK
+from diffcrew.review.guidelines import Guidelines
+from diffcrew.review.submission import Submission
+from diffcrew.review.views import diff_text, overview, uses_text
+from diffcrew.runtime.blocks import cached, text_block, user_message
+from diffcrew.runtime.opening import Opening
+from diffcrew.runtime.prefix import SharedPrefix
+from diffcrew.tools.tool import Tool
+
+MAX_DESCRIPTION = 4_000
+
+
+@dataclass(frozen=True)
+class Background:
+    """What is the same for every group."""
+
+    diff: Diff
+    code: Code
+    context: Context
+    guidelines: Guidelines
+    language: str
+    lookups: tuple[Tool, ...]
+    # Waiting for the first group to cache this costs the others a moment, so few groups do not.
+    is_worth_sharing: bool
+    prefix: SharedPrefix = field(default_factory=SharedPrefix)
+
+    @cached_property
+    def change(self) -> str:
+        return prompt(
+            "review-change",
+            title=self.diff.title,
+            description=self.diff.description[:MAX_DESCRIPTION],
+            overview=overview(self.diff.files),
+        )
+
+    def reviewer_system(self, definition: AgentDefinition, *, can_look_up: bool) -> str:
+        return self._system("review-system", definition, can_look_up=can_look_up)
+
+    def verifier_system(self, definition: AgentDefinition) -> str:
+        return self._system("verify-system", definition, role=definition.prompt)
+
+    def _system(self, name: str, definition: AgentDefinition, **values: object) -> str:
+        guidelines = "" if definition.omit_guidelines else self.guidelines.for_repository()
+        return prompt(name, language=self.language, guidelines=guidelines, **values)
+
+
+class GroupBriefing:
+    """Gives the agents of a group one opening, so that its diff is paid for once."""
+
+    def __init__(
+        self,
+        group: Group,
+        background: Background,
+        summariser: str,
+        on_claims: Callable[[list[Claim], list[Dropped]], None],
+    ) -> None:
+        """Blocks while it reads the code around the group."""
+        self.label, self.summary = group.name, ""
+        self._group, self._background = group, background
+        self._summariser, self._on_claims = summariser, on_claims
+        self._text = _group_text(group, background)
+        self._prefix = SharedPrefix()
+
+    @asynccontextmanager
+    async def open(self, definition: AgentDefinition, task: str) -> AsyncIterator[Opening]:
+        background, is_quick = self._background, definition.name == QUICK
+        submission = Submission(definition.name, self._group, background.code, self._on_claims)
+        tools = () if is_quick else background.lookups
+        role = prompt(
+            "review-role",
+            role=definition.prompt,
+            task=task,
+            is_custom=definition.scope != "built-in",
+            summarises=is_quick or definition.name == self._summariser,
+        )
+        change, diff = text_block(background.change), text_block(self._text)
+        blocks = (cached(change), diff if is_quick else cached(diff), text_block(role))
+        key = (definition.model, definition.effort, definition.omit_guidelines, is_quick)
+        prefixes = [self._prefix, *([background.prefix] if background.is_worth_sharing else [])]
+        async with AsyncExitStack() as stack:
+            stack.callback(submission.close)
+            releases = [await stack.enter_async_context(each.turn(key)) for each in prefixes]
+            yield Opening(
+                system=background.reviewer_system(definition, can_look_up=bool(tools)),
+                messages=(user_message(*blocks),),
+                tools=tools,
+                finish=submission.tool,
+                cached_tokens=estimate_tokens(self._text) if self._prefix.is_written(key) else 0,
+                on_start=tuple(releases),
+            )
+        self.summary = self.summary or submission.summary or ""
+
+
+def _group_text(group: Group, background: Background) -> str:
+    surroundings, whole = background.context.for_group(group), background.code.files
+    partial = [
+        file.path
+        for file in group.files
+        if (file.added, file.removed) != (whole[file.path].added, whole[file.path].removed)
+    ]
+    widened = mask_diff(replace(background.diff, files=surroundings.files, description=""))
+    return prompt(
+        "review-group",
+        guidelines=background.guidelines.for_paths(group.paths),
+        diff=diff_text(widened.files, partial),
+        uses=mask(uses_text(surroundings.uses)),
+    )

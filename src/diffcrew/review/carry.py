@@ -1,0 +1,77 @@
+"""Carries the findings of the last review over to this one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from diffcrew.changes.kinds import is_test
+from diffcrew.core.diff import FileDiff
+from diffcrew.core.findings import Finding
+from diffcrew.core.state import ReviewState
+from diffcrew.review.anchor import Code
+from diffcrew.review.claims import Claim
+
+_COMPOUND_NAME = re.compile(r"\b\w*(?:[a-z][A-Z]|[a-zA-Z]_[a-zA-Z])\w*")
+_CODE_SPAN = re.compile(r"`(\w{4,})")
+
+
+@dataclass(frozen=True)
+class Carried:
+    untouched: list[Claim]
+    in_doubt: list[Claim]  # the push may have fixed them, so a verifier looks again
+    gone: list[Finding]
+
+
+def carry_over(earlier: ReviewState, code: Code, fresh: Sequence[FileDiff]) -> Carried:
+    """A finding stays open while its code is there. Silence about it fixes nothing."""
+    carried, push = Carried([], [], []), _Push(fresh)
+    for origin, memory in earlier.files.items():
+        for finding in memory.findings:
+            if not (moved := _followed(finding, code)):
+                carried.gone.append(finding)
+            if not moved or finding.rule:  # static checks find theirs again
+                continue
+            claim = Claim(moved, origin, is_carried=True)
+            is_in_doubt = origin not in code.files or push.may_have_fixed(claim)
+            (carried.in_doubt if is_in_doubt else carried.untouched).append(claim)
+    return carried
+
+
+def _followed(finding: Finding, code: Code) -> Finding | None:
+    """The finding at the lines where its code stands now."""
+    if not finding.quote:
+        return finding if finding.path in code.files else None
+    anchor = code.follow(finding)
+    if not anchor:
+        return None
+    is_same = anchor.quote == finding.quote
+    return finding.model_copy(
+        update={
+            "line": anchor.line,
+            "end_line": anchor.end_line,
+            "suggestion_applies": finding.suggestion_applies and is_same,
+        }
+    )
+
+
+class _Push:
+    def __init__(self, fresh: Sequence[FileDiff]) -> None:
+        self._paths = {file.path for file in fresh}
+        self._fresh = fresh
+
+    def may_have_fixed(self, claim: Claim) -> bool:
+        finding = claim.finding
+        if {finding.path, claim.origin} & self._paths:
+            return True
+        if "tester" in finding.agents and any(map(is_test, self._paths)):
+            return True
+        text = f"{finding.quote} {finding.title} {finding.detail}"
+        names = {*_COMPOUND_NAME.findall(text), *_CODE_SPAN.findall(text)}
+        return not names.isdisjoint(self.words)
+
+    @cached_property
+    def words(self) -> set[str]:
+        hunks = [hunk for file in self._fresh for hunk in file.hunks]
+        rows = [row for h in hunks for row in (h.section, *(line.text for line in h.lines))]
+        return set(re.findall(r"\w+", "\n".join(rows)))

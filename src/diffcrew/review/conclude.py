@@ -1,0 +1,151 @@
+"""Turns what a review found and covered into its report, and its state for the next one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from diffcrew.core.findings import RANK, Dropped, Finding, worst_first
+from diffcrew.core.report import Depth, GroupEntry, LedgerEntry, Report
+from diffcrew.core.state import FileMemory, ReviewState
+from diffcrew.core.words import Words
+from diffcrew.review.anchor import Code
+from diffcrew.review.claims import Claim
+from diffcrew.review.docket import Docket
+from diffcrew.review.ledger import Coverage
+from diffcrew.review.merge import merge
+from diffcrew.review.pieces import digests
+from diffcrew.review.plan import Schedule, Subject
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """What came of a review's work."""
+
+    docket: Docket
+    coverage: Coverage
+    static: Sequence[Finding]
+    gone: Sequence[Finding]
+
+
+def conclude(
+    subject: Subject,
+    planned: Schedule,
+    kind: Depth,
+    harvest: Harvest,
+    code: Code,
+    dismissed: Collection[str],
+) -> Report:
+    settings, diff, coverage = subject.settings, subject.change.diff, harvest.coverage
+    merged = merge(harvest.docket.claims.values())
+    refuted = [claim for claim in merged if claim.refutation]
+    claims = [claim for claim in merged if not claim.refutation]
+    claims += [Claim(finding, finding.path) for finding in harvest.static]
+    findings = sorted(
+        (_judged(code.placed(c.finding), subject, kind) for c in claims), key=worst_first
+    )
+    issues = tuple(finding for finding in findings if finding.id not in dismissed)
+    open_ids = {finding.id for finding in findings}
+    fixed = [*harvest.gone, *(claim.finding for claim in refuted if claim.is_carried)]
+    dropped = [*harvest.docket.dropped, *(_dropped(c) for c in refuted if not c.is_carried)]
+    files = tuple(map(coverage.entry, planned.files))
+    groups = _groups(planned, coverage)
+    return Report(
+        base=diff.base,
+        head=diff.head,
+        kind=kind,
+        issues=issues,
+        dismissed=tuple(finding for finding in findings if finding.id in dismissed),
+        fixed=tuple(finding for finding in fixed if finding.id not in open_ids),
+        dropped=tuple(sorted(set(dropped), key=lambda each: (each.path, each.title, each.reason))),
+        groups=groups,
+        files=files,
+        gaps=(*sorted(set(coverage.failed.values())), *_unverified(issues, subject, kind, harvest)),
+        fail_on=settings.fail_on,
+        on_incomplete=settings.on_incomplete,
+        language=settings.language,
+        state=_remembered(planned, kind, files, claims, groups),
+    )
+
+
+def _is_severe_enough(finding: Finding, subject: Subject) -> bool:
+    return RANK[finding.severity] >= RANK[subject.settings.fail_on_for(finding.path)]
+
+
+def _judged(finding: Finding, subject: Subject, kind: Depth) -> Finding:
+    blocking = _is_severe_enough(finding, subject) and (finding.verified or kind == "quick")
+    return finding.model_copy(update={"blocking": blocking})
+
+
+def _dropped(claim: Claim) -> Dropped:
+    return Dropped(
+        path=claim.finding.path, title=claim.finding.title, reason=claim.refutation or ""
+    )
+
+
+def _unverified(
+    issues: Iterable[Finding], subject: Subject, kind: Depth, harvest: Harvest
+) -> list[str]:
+    """A finding that might block, had it been checked, must not leave the review green."""
+    count = sum(
+        not issue.verified and (issue.severity == "high" or _is_severe_enough(issue, subject))
+        for issue in issues
+    )
+    if kind != "full" or not count:
+        return []
+    say = Words(subject.settings.language)
+    gap = say("Findings that could not be verified: {count}. Run the review again.", count=count)
+    return [gap, *sorted(harvest.docket.failures - set(harvest.coverage.failed.values()))]
+
+
+def _remembered(
+    planned: Schedule,
+    kind: Depth,
+    entries: Sequence[LedgerEntry],
+    claims: Iterable[Claim],
+    groups: Sequence[GroupEntry],
+) -> ReviewState:
+    earlier = planned.earlier
+    reviewed = {}
+    for file, entry in zip(planned.files, entries, strict=True):
+        if entry.depth == kind:
+            reviewed[file.path] = digests(file)
+        elif not file.skipped and file.path in earlier.files:
+            reviewed[file.path] = earlier.files[file.path].reviewed
+    findings: dict[str, list[Finding]] = defaultdict(list)
+    for claim in claims:
+        if not claim.finding.rule or claim.finding.severity != "low":
+            findings[claim.origin].append(claim.finding.model_copy(update={"excerpt": ()}))
+    group_of = {path: group.name for group in groups if group.summary for path in group.files}
+    files = {
+        path: FileMemory(
+            reviewed=reviewed.get(path, ()),
+            findings=tuple(findings[path]),
+            group=group_of.get(path, ""),
+        )
+        for path in sorted({*reviewed, *findings})
+    }
+    summaries = {group.name: group.summary for group in groups if group.summary}
+    return ReviewState(fingerprint=earlier.fingerprint, files=files, summaries=summaries)
+
+
+def _groups(planned: Schedule, coverage: Coverage) -> tuple[GroupEntry, ...]:
+    """This run's groups, and as groups without agents, what earlier runs said of the rest."""
+    earlier = planned.earlier
+    described: dict[str, list[str]] = defaultdict(list)
+    for file in planned.files:
+        memory = earlier.files.get(file.path, FileMemory())
+        if memory.reviewed and memory.group in earlier.summaries:
+            described[memory.group].append(file.path)
+    known = {path for paths in described.values() for path in paths}
+    # A sentence on a two-line push must not take the place of the one on the whole feature.
+    now = [
+        work.entry
+        if known.issuperset(work.group.paths)
+        else work.entry.model_copy(update={"summary": coverage.summaries.get(work.group.name)})
+        for work in planned.work
+    ]
+    before = [
+        GroupEntry(name=name, files=tuple(paths), agents=(), summary=earlier.summaries[name])
+        for name, paths in described.items()
+    ]
+    return (*before, *now)

@@ -1,0 +1,44 @@
+"""What a group is expected to cost before it is reviewed."""
+
+from collections.abc import Sequence
+
+from diffcrew.core.usage import Usage
+from diffcrew.models.prices import Prices
+
+SHARED_TOKENS = 2_000  # tools, system text and overview
+CONTEXT_SHARE = 1.15  # enclosing functions and callers
+OWN_TOKENS = 1_200  # an agent's role and look-ups
+TURNS = 3
+ANSWER_TOKENS, THINKING_SHARE = 400, 0.03
+DIFF_TOKENS_PER_VERIFIER = 10_000
+VERIFIER = Usage(cache_write_tokens=2_000, cache_read_tokens=2_000, output_tokens=400)
+
+
+def quick_estimate(diff_tokens: int, model: str, prices: Prices) -> Usage:
+    read = SHARED_TOKENS + round(diff_tokens * CONTEXT_SHARE)
+    return prices.priced(model, Usage(input_tokens=read, output_tokens=_written(diff_tokens)))
+
+
+def full_estimate(
+    diff_tokens: int, reviewer_models: Sequence[str], verifier_model: str, prices: Prices
+) -> Usage:
+    opening = SHARED_TOKENS + round(diff_tokens * CONTEXT_SHARE)
+    total = verifier_estimate(1 + diff_tokens // DIFF_TOKENS_PER_VERIFIER, verifier_model, prices)
+    for index, model in enumerate(reviewer_models):
+        is_first = model not in reviewer_models[:index]
+        first_turn = Usage(
+            cache_write_tokens=OWN_TOKENS + (opening if is_first else 0),
+            cache_read_tokens=0 if is_first else opening,
+            output_tokens=_written(diff_tokens),
+        )
+        later_turn = prices.priced(model, Usage(cache_read_tokens=opening + OWN_TOKENS))
+        total = sum([later_turn] * (TURNS - 1), total + prices.priced(model, first_turn))
+    return total
+
+
+def verifier_estimate(count: int, model: str, prices: Prices) -> Usage:
+    return sum([prices.priced(model, VERIFIER)] * count, Usage())
+
+
+def _written(diff_tokens: int) -> int:
+    return ANSWER_TOKENS + round(THINKING_SHARE * diff_tokens)

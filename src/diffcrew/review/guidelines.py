@@ -1,0 +1,52 @@
+"""The team's own rules for reviewers, from the base commit and the settings."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from diffcrew.core.files import Files
+from diffcrew.core.settings import Settings, matches
+from diffcrew.masking.secrets import mask
+
+FILE_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+MAX_CHARACTERS = 40_000
+
+
+class Guidelines:
+    def __init__(self, rules: Files | None, settings: Settings) -> None:
+        self._rules, self._settings = rules, settings
+        self._folders: dict[str, list[str]] = {}
+        self.cut: set[str] = set()  # files that were longer than MAX_CHARACTERS
+
+    def for_repository(self) -> str:
+        return _joined([*self._in_folder("."), self._settings.instructions or ""])
+
+    def for_paths(self, paths: Sequence[str]) -> str:
+        """What applies to these files beyond the repository's own guidelines."""
+        folders = sorted({str(parent) for path in paths for parent in PurePosixPath(path).parents})
+        parts = [text for folder in folders if folder != "." for text in self._in_folder(folder)]
+        for section in self._settings.paths:
+            rows = [section.instructions, *(f"- Check: {item}" for item in section.checklist)]
+            if any(rows) and any(matches(section.match, path) for path in paths):
+                parts.append(_joined([f"For {', '.join(section.match)}:", *filter(None, rows)]))
+        return _joined(parts)
+
+    def _in_folder(self, folder: str) -> list[str]:
+        if folder not in self._folders:
+            paths = [str(PurePosixPath(folder, name)) for name in FILE_NAMES]
+            # Teams often keep one text under two of the names.
+            by_text = {self._read(path): path for path in reversed(paths)}
+            self._folders[folder] = [
+                f"From {path}:\n{text}" for text, path in reversed(by_text.items()) if text
+            ]
+        return self._folders[folder]
+
+    def _read(self, path: str) -> str:
+        data = self._rules.read(path) if self._rules else None
+        text = (data or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+        if len(text) > MAX_CHARACTERS:
+            self.cut.add(path)
+        return mask(text[:MAX_CHARACTERS])
+
+
+def _joined(parts: Iterable[str]) -> str:
+    return "\n".join(part.strip() for part in parts if part.strip())

@@ -1,0 +1,109 @@
+"""Joins one problem told several times, and keeps two problems on one line apart."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from diffcrew.core.findings import RANK, Finding, finding_id, worst_first
+from diffcrew.review.claims import Claim
+
+NEIGHBOURING_LINES = 3
+# High on purpose: a wrong merge loses a bug, and the verifier joins what words cannot.
+SAME_WORDING = 0.5
+STEM_LETTERS = 5
+LEAST_TELLING_QUOTE = 20
+_WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}|\d+|[^\W\da-zA-Z_]+")
+_FILLER = frozenset(
+    ["the", "and", "for", "that", "this", "with", "when", "then", "are", "was", "its", "not", "but", "from", "into", "which", "can", "will", "has", "have", "any", "all", "each", "every", "because", "instead"]
+)
+
+
+def same_problem(one: Finding, other: Finding) -> bool:
+    """Whether place and wording alone show it."""
+    gap = max(one.line, other.line) - min(one.end_line, other.end_line)
+    if one.path != other.path or gap > NEIGHBOURING_LINES:
+        return False
+    if gap > 0 and one.agents == other.agents:
+        return False
+    # Two bugs on one line both name its variables, so those words prove nothing.
+    code = _terms(f"{one.quote} {other.quote}")
+    ours, theirs = (_terms(f"{each.title} {each.detail}") - code for each in (one, other))
+    is_verbatim = (one.title, one.detail) == (other.title, other.detail)
+    shared = 2 * len(ours & theirs) / max(1, len(ours) + len(theirs))
+    return is_verbatim or shared >= SAME_WORDING
+
+
+def merge(claims: Iterable[Claim]) -> list[Claim]:
+    """One claim for each problem, with its lasting id, whatever order they came in."""
+    joined = [_joined(cluster) for cluster in _clusters(sorted(claims, key=_standing))]
+    taken = {claim.id for claim in joined if claim.is_carried}
+    named = []
+    for claim in joined:
+        if not claim.is_carried:
+            name = _unused_id(claim.finding, taken)
+            claim = replace(claim, finding=claim.finding.model_copy(update={"id": name}))
+            taken.add(name)
+        named.append(claim)
+    return sorted(named, key=lambda claim: worst_first(claim.finding))
+
+
+def _terms(text: str) -> set[str]:
+    terms: set[str] = set()
+    for word in _WORD.findall(text):
+        if word.isascii():
+            terms |= {word.lower()[:STEM_LETTERS]} if word.lower() not in _FILLER else set()
+        else:
+            # Hangul and Han glue endings and words together; pairs of letters survive that.
+            terms |= {word[index : index + 2] for index in range(max(1, len(word) - 1))}
+    return terms
+
+
+def _standing(claim: Claim) -> tuple[object, ...]:
+    """The first claim of a cluster speaks for it: what was checked goes before what was not."""
+    finding = claim.finding
+    checked = 1 if claim.refutation else 0 if finding.verified else 2
+    place = (finding.path, finding.line, finding.title, finding.detail, finding.agents)
+    return checked, -RANK[finding.severity], not claim.is_carried, not finding.suggestion, *place
+
+
+def _clusters(claims: Sequence[Claim]) -> list[list[Claim]]:
+    index_of = {claim.id: index for index, claim in enumerate(claims)}
+    by_path: dict[str, list[int]] = defaultdict(list)
+    for index, claim in enumerate(claims):
+        by_path[claim.finding.path].append(index)
+    links = [(i, index_of[c.same_as]) for i, c in enumerate(claims) if c.same_as in index_of]
+    links += [
+        (one, other)
+        for indices in by_path.values()
+        for one, other in combinations(indices, 2)
+        if same_problem(claims[one].finding, claims[other].finding)
+    ]
+    members = {index: {index} for index in range(len(claims))}
+    for one, other in links:
+        # Each open finding has its own thread, which nothing but a fix may close.
+        both = members[one] | members[other]
+        if sum(claims[index].is_carried for index in both) <= 1:
+            members.update(dict.fromkeys(both, both))
+    leaders = [index for index, cluster in members.items() if index == min(cluster)]
+    return [[claims[index] for index in sorted(members[leader])] for leader in leaders]
+
+
+def _joined(cluster: list[Claim]) -> Claim:
+    speaker = cluster[0]
+    standing = [claim for claim in cluster if not claim.refutation] or cluster
+    agents = sorted({agent for claim in standing for agent in claim.finding.agents})
+    carried = next((claim for claim in cluster if claim.is_carried), None)
+    update = {"agents": tuple(agents), "id": (carried or speaker).id}
+    return replace(
+        speaker, finding=speaker.finding.model_copy(update=update), is_carried=bool(carried)
+    )
+
+
+def _unused_id(finding: Finding, taken: set[str]) -> str:
+    """Wording changes from run to run, so it counts only where the code alone says too little."""
+    subject = "" if len(finding.quote.strip()) >= LEAST_TELLING_QUOTE else finding.title
+    while (name := finding_id(finding.path, finding.quote, subject)) in taken:
+        subject += "+"
+    return name

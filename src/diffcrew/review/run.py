@@ -1,0 +1,164 @@
+"""A review from start to end: plan, review and verify beside the static checks, conclude."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from diffcrew.changes.context import Context
+from diffcrew.checks.run import run_checks
+from diffcrew.core.findings import Finding
+from diffcrew.core.report import Depth, Report, Shard
+from diffcrew.core.state import ReviewState
+from diffcrew.core.words import Words
+from diffcrew.masking.secrets import mask_diff
+from diffcrew.models.budget import Budget
+from diffcrew.models.errors import BudgetError
+from diffcrew.models.prices import Prices
+from diffcrew.review.anchor import Code
+from diffcrew.review.briefing import Background
+from diffcrew.review.carry import carry_over
+from diffcrew.review.claims import Claim
+from diffcrew.review.conclude import Harvest, conclude
+from diffcrew.review.docket import Docket
+from diffcrew.review.estimate import verifier_estimate
+from diffcrew.review.ladder import Bench, Ladder
+from diffcrew.review.ledger import Coverage
+from diffcrew.review.plan import Subject, Work, model_of, schedule
+from diffcrew.review.verify import batches
+from diffcrew.runtime.host import Host
+from diffcrew.runtime.team import Team
+from diffcrew.tools.lookups import lookup_tools
+from diffcrew.tools.workspace import Workspace
+
+GROUPS_WORTH_A_SHARED_OPENING = 6
+RECHECK = "open findings"
+
+
+@dataclass(frozen=True)
+class Order:
+    """How a review is to be done."""
+
+    kind: Depth = "full"
+    earlier: ReviewState | None = None
+    dismissed: Collection[str] = ()
+    afresh: bool = False
+    shard: Shard | None = None
+    withheld: str | None = None  # why no model may be called
+
+
+async def review(subject: Subject, order: Order, host: Host) -> Report:
+    static = asyncio.create_task(asyncio.to_thread(run_checks, subject.change, subject.settings))
+    underway = await asyncio.to_thread(_Review, subject, order, host)
+    await underway.work()
+    checked = await static
+    report = await asyncio.to_thread(underway.report, checked.findings)
+    return report.model_copy(update={"notes": (*report.notes, *checked.notes)})
+
+
+class _Review:
+    def __init__(self, subject: Subject, order: Order, host: Host) -> None:
+        change, settings = subject.change, subject.settings
+        # From here on, nothing sees a secret: not the model, the state or the report.
+        self.subject = replace(subject, change=replace(change, diff=mask_diff(change.diff)))
+        self.order, self.host = order, host
+        earlier = None if order.kind == "static" else order.earlier
+        self.planned = planned = schedule(
+            self.subject, order.kind, earlier, afresh=order.afresh, shard=order.shard
+        )
+        self.code = Code(
+            self.subject.change.diff.files, change.trees.head if change.trees else None
+        )
+        self.carried = carry_over(planned.earlier, self.code, planned.fresh)
+        self.docket = Docket(settings)
+        self.coverage = Coverage((work.group for work in planned.work), order.kind)
+        cap = settings.max_cost * planned.share_of_cap
+        self.prices = Prices(settings.prices)
+        self.budget = Budget(cap, settings.max_tokens, self.prices, host.on_cost)
+
+    async def work(self) -> None:
+        """Whatever stops it, what was found stays and what was not finished says why."""
+        in_doubt = self._claims_in_doubt()
+        if self.order.kind == "static":
+            for work in self.planned.work:
+                self.coverage.finish(work.group)
+        elif self.planned.work or in_doubt:
+            reason = self.order.withheld or await self.host.within_bounds(
+                self._ask_models(in_doubt)
+            )
+            if reason:
+                self.coverage.give_up(reason)
+                self.docket.failures.add(reason)
+
+    def report(self, static: Sequence[Finding]) -> Report:
+        subject, order, planned = self.subject, self.order, self.planned
+        paths = {file.path for file in planned.files}
+        is_first = not order.shard or order.shard.index == 1
+        own = [
+            f for f in static if f.path in paths or (is_first and f.path not in planned.elsewhere)
+        ]
+        harvest = Harvest(self.docket, self.coverage, own, self.carried.gone)
+        report = conclude(subject, planned, order.kind, harvest, self.code, order.dismissed)
+        say = Words(subject.settings.language)
+        cut = [
+            say("Only the start of {path} was given to the reviewers: it is too long.", path=path)
+            for path in sorted(subject.guidelines.cut)
+        ]
+        return report.model_copy(
+            update={
+                "notes": (*subject.notes, *cut),
+                "usage": self.host.recorder.usage(self.budget.spent),
+                "shard": order.shard,
+                "state": order.earlier if order.kind == "static" else report.state,
+            }
+        )
+
+    def _claims_in_doubt(self) -> list[Claim]:
+        unverified = [c for c in self.docket.add(self.carried.untouched) if not c.finding.verified]
+        claims = [*unverified, *self.docket.add(self.carried.in_doubt)]
+        return [c for c in claims if self.order.kind == "full" and c.id not in self.order.dismissed]
+
+    async def _ask_models(self, in_doubt: list[Claim]) -> None:
+        subject, trees, progress = self.subject, self.subject.change.trees, self.host.progress
+        client = await self.host.connect()
+        for work in self.planned.work:
+            for agent in work.agents:
+                progress.task(work.group.name, agent.name, "waiting")
+        background = Background(
+            diff=subject.change.diff,
+            code=self.code,
+            context=Context(
+                [f for f in self.code.files.values() if not f.skipped], self.planned.index, trees
+            ),
+            guidelines=subject.guidelines,
+            language=subject.settings.language,
+            lookups=lookup_tools(Workspace(trees)) if trees else (),
+            is_worth_sharing=len(self.planned.work) >= GROUPS_WORTH_A_SHARED_OPENING,
+        )
+        team = Team(self.host, client, subject.crew.catalog, subject.rules, in_review=True)
+        is_quick = self.order.kind == "quick"
+        bench = Bench(team, subject.crew, background, self.docket, progress, is_quick)
+        with closing(team):
+            async with asyncio.TaskGroup() as tasks:
+                if in_doubt:
+                    tasks.create_task(self._recheck(in_doubt, bench))
+                for work in self.planned.work:
+                    tasks.create_task(self._review_group(work, bench))
+
+    async def _recheck(self, claims: list[Claim], bench: Bench) -> None:
+        model = model_of(bench.crew.verifier, self.subject.settings)
+        estimate = verifier_estimate(len(batches(claims)), model, self.prices)
+        try:
+            async with self.budget.allowance(estimate) as allowance:
+                await bench.verify(RECHECK, claims, (), allowance)
+        except BudgetError as error:
+            self.docket.failures.add(str(error))
+
+    async def _review_group(self, work: Work, bench: Bench) -> None:
+        try:
+            async with self.budget.allowance(work.estimate) as allowance:
+                await Ladder(work, bench, allowance, self.coverage).climb()
+        except BudgetError as error:
+            self.coverage.failed.update(dict.fromkeys(work.group.paths, str(error)))
+            for agent in work.agents:
+                bench.progress.task(work.group.name, agent.name, "failed")

@@ -1,0 +1,119 @@
+"""A fresh agent tries to refute claims before anyone sees them."""
+
+import json
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from pydantic import BaseModel
+
+from diffcrew.core.agents import AgentDefinition
+from diffcrew.core.errors import ToolError
+from diffcrew.core.findings import Finding
+from diffcrew.definitions.prompts import prompt
+from diffcrew.review.anchor import Code
+from diffcrew.review.briefing import Background
+from diffcrew.review.claims import Claim
+from diffcrew.review.docket import Docket
+from diffcrew.review.submission import MAX_DETAIL, AnyCaseSeverity, clipped
+from diffcrew.review.views import numbered
+from diffcrew.runtime.blocks import text_block, user_message
+from diffcrew.runtime.opening import Opening
+from diffcrew.tools.tool import tool
+
+# Neighbours share their look-ups; more than a few make one verifier slow and shallow.
+CLAIMS_PER_VERIFIER = 4
+LINES_BEFORE, LINES_AFTER, MAX_LINES, MAX_WIDTH = 20, 10, 150, 2_000
+OTHER_CLAIMS = 12
+
+
+class Verdict(BaseModel):
+    id: str
+    reason: str
+    real: bool
+    same_as: str | None = None
+    severity: AnyCaseSeverity | None = None
+
+
+class Verdicts(BaseModel):
+    verdicts: list[Verdict]
+
+
+def batches(claims: Sequence[Claim]) -> list[list[Claim]]:
+    ordered = sorted(claims, key=lambda claim: (claim.finding.path, claim.finding.line))
+    total, count = len(ordered), math.ceil(len(ordered) / CLAIMS_PER_VERIFIER)
+    return [ordered[total * n // count : total * (n + 1) // count] for n in range(count)]
+
+
+class Hearing:
+    """Briefs a verifier with the claims and the code, never with how they were found."""
+
+    def __init__(
+        self,
+        label: str,
+        claims: Sequence[Claim],
+        paths: Sequence[str],
+        docket: Docket,
+        background: Background,
+    ) -> None:
+        self.label, self._docket, self._background = label, docket, background
+        self._claims = claims
+        self._others = docket.beside(claims, paths)[:OTHER_CLAIMS]
+        self._undecided = {claim.id for claim in claims}
+
+    @asynccontextmanager
+    async def open(self, definition: AgentDefinition, task: str) -> AsyncIterator[Opening]:
+        background, findings = self._background, [claim.finding for claim in self._claims]
+        paths = sorted({finding.path for finding in findings})
+        question = prompt(
+            "verify-claims",
+            title=background.diff.title,
+            is_recheck=any(claim.is_carried for claim in self._claims),
+            claims=json.dumps([_stated(finding) for finding in findings], ensure_ascii=False),
+            others="\n".join(_mentioned(other.finding, paths) for other in self._others),
+            code=_code_around(findings, background.code),
+            guidelines=background.guidelines.for_paths(paths),
+        )
+        yield Opening(
+            system=background.verifier_system(definition),
+            messages=(user_message(text_block(question)),),
+            tools=background.lookups,
+            finish=tool("Verdict", "Hand in your verdicts and finish.", Verdicts, self._receive),
+        )
+
+    async def _receive(self, answer: Verdicts) -> str:
+        shown = {claim.id for claim in (*self._claims, *self._others)}
+        for verdict in answer.verdicts:
+            if verdict.id not in self._undecided:
+                continue
+            self._undecided.remove(verdict.id)
+            if verdict.real:
+                same_as = verdict.same_as if verdict.same_as in shown else None
+                self._docket.uphold(verdict.id, verdict.severity, same_as)
+            else:
+                self._docket.refute(verdict.id, clipped(verdict.reason, MAX_DETAIL))
+        if self._undecided:
+            raise ToolError(f"Still without a verdict: {', '.join(sorted(self._undecided))}.")
+        return "Received."
+
+
+def _stated(finding: Finding) -> dict[str, object]:
+    stated = finding.model_dump(include={"id", "path", "line", "severity", "title", "detail"})
+    return stated | {"removed_code" if finding.removed else "code": finding.quote}
+
+
+def _mentioned(finding: Finding, paths: Sequence[str]) -> str:
+    detail = f" {finding.detail}" if finding.path in paths else ""
+    return f"{finding.id} at {finding.path}:{finding.line}: {finding.title}.{detail}"
+
+
+def _code_around(findings: Sequence[Finding], code: Code) -> str:
+    rows, shown = [], {}
+    for finding in findings:
+        first = max(finding.line - LINES_BEFORE, shown.get(finding.path, 0) + 1)
+        last = shown[finding.path] = finding.end_line + LINES_AFTER
+        lines = code.around(finding.path, first, last)[:MAX_LINES]
+        if lines:
+            narrow = [line._replace(text=line.text[:MAX_WIDTH]) for line in lines]
+            rows += [f"## {finding.path}", numbered(narrow)]
+    return "\n".join(rows)

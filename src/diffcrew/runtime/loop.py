@@ -1,0 +1,241 @@
+"""The one agent loop: ask the model, run the tools that it calls, repeat."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+
+from diffcrew.core.agents import Effort
+from diffcrew.core.errors import ToolError
+from diffcrew.core.record import Denial, Json, Stop, Transcript
+from diffcrew.core.usage import Usage
+from diffcrew.definitions.prompts import prompt
+from diffcrew.masking.secrets import mask, mask_json
+from diffcrew.models.budget import Allowance
+from diffcrew.models.client import Client
+from diffcrew.models.errors import BudgetError, Halted, ModelError, Overflow, Stalled
+from diffcrew.models.messages import Reply, Request, Watcher
+from diffcrew.runtime.blocks import (
+    cached,
+    text_block,
+    text_of,
+    tool_calls,
+    tool_result,
+    user_message,
+)
+from diffcrew.runtime.host import Host
+from diffcrew.tools.tool import Tool
+
+# Each request in flight holds its whole max_tokens against the cap, so start low.
+ANSWER_TOKENS = (10_000, 30_000, 64_000)
+REMINDERS = 2
+DEFAULT_TURNS = 50
+# Well inside every model's window, and about where attention to the opening fades.
+FULL_CONTEXT_TOKENS = 160_000
+OUT_OF_BUDGET = "The budget was nearly spent. Raise --max-cost (`max-cost`) or --max-tokens."
+_STOPS: dict[type[ModelError], Stop] = {
+    Halted: "halted",
+    BudgetError: "bound",
+    Overflow: "overflow",
+    Stalled: "stalled",
+}
+
+
+@dataclass(frozen=True)
+class Agent:
+    """An agent that is ready to run. The loop appends to `messages` and never edits them."""
+
+    id: str
+    parent: str | None
+    name: str
+    label: str
+    model: str
+    effort: Effort | None
+    system: str
+    messages: list[Json]
+    tools: tuple[Tool, ...]
+    refusal: Callable[[Json], Awaitable[str | None]]  # why a call may not run
+    finish: str | None = None  # the tool whose accepted call ends it; without one, text does
+    max_turns: int | None = None
+    cached_tokens: int = 0  # how much of the first request is expected to be in the cache
+    watcher: Watcher = field(default_factory=Watcher)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Why an agent stopped. One that was told to stop early may still have an answer."""
+
+    stop: Stop
+    reason: str = ""
+    answer: str = ""
+    was_refused: bool = False
+
+
+async def run_agent(agent: Agent, host: Host, client: Client, allowance: Allowance) -> Outcome:
+    """Run to the end. Whatever happens, the transcript is recorded."""
+    loop, started = _Loop(agent, host, client, allowance), host.recorder.seconds
+    outcome = Outcome("cancelled", "It was cancelled.")
+    try:
+        outcome = await loop.converse()
+    except ModelError as error:
+        loop.usage += error.usage
+        outcome = Outcome(_STOPS.get(type(error), "failed"), mask(str(error)))
+    finally:
+        host.recorder.transcripts.append(loop.transcript(outcome, started))
+    return outcome
+
+
+class _Loop:
+    def __init__(self, agent: Agent, host: Host, client: Client, allowance: Allowance) -> None:
+        self.agent, self.host, self.client, self.allowance = agent, host, client, allowance
+        self.tools = {tool.name: tool for tool in agent.tools}
+        self.usage = Usage()
+        self.denials: list[Denial] = []
+        self.context_tokens = agent.cached_tokens
+        self.turns = 0
+
+    async def converse(self) -> Outcome:
+        agent, reminders = self.agent, 0
+        while True:
+            bound = self._near_bound()
+            if bound:
+                self._tell_to_finish(bound)
+            reply = await self._ask()
+            if failure := _failure(reply, agent.model):
+                return failure
+            if reply.content:
+                agent.messages.append({"role": "assistant", "content": list(reply.content)})
+            if reply.stop_reason == "pause_turn" and not bound:
+                continue
+            calls = tool_calls(reply.content) if reply.stop_reason == "tool_use" else []
+            answer = await self._call_all(calls, is_last=bool(bound)) if calls else None
+            if not calls and not agent.finish:
+                answer = mask(text_of(reply.content))
+            if bound:
+                return replace(bound, answer=answer or "")
+            if answer is not None:
+                return Outcome("done", answer=answer)
+            if not any(call["name"] != agent.finish for call in calls):
+                reminders += 1
+                if reminders > REMINDERS:
+                    return Outcome("failed", f"It never made a valid call of {agent.finish}.")
+            if not calls:
+                self._say(prompt("remind", finish=agent.finish))
+
+    def _near_bound(self) -> Outcome | None:
+        turns = self.agent.max_turns or DEFAULT_TURNS
+        if self.turns >= turns:
+            return Outcome("bound", f"It used its {turns} turns. Raise `maxTurns` in its file.")
+        if self.turns and self.context_tokens > FULL_CONTEXT_TOKENS:
+            return Outcome("overflow", "Its context filled up.")
+        if self.host.is_nearly_over:
+            return Outcome("bound", self.host.out_of_time)
+        if self.turns and self.allowance.is_low(self._request(ANSWER_TOKENS[0])):
+            return Outcome("bound", OUT_OF_BUDGET)
+        return None
+
+    def _tell_to_finish(self, bound: Outcome) -> None:
+        reason = "your context is full" if bound.stop == "overflow" else "a limit is nearly reached"
+        self._say(prompt("finish-now", finish=self.agent.finish, reason=reason))
+
+    def _say(self, text: str) -> None:
+        messages = self.agent.messages
+        unanswered = messages.pop()["content"] if messages[-1]["role"] == "user" else []
+        messages.append(user_message(*unanswered, text_block(text)))
+
+    async def _ask(self) -> Reply:
+        """An answer that was cut off is discarded, and asked for again with more room."""
+        for max_tokens in ANSWER_TOKENS:
+            request = self._request(max_tokens)
+            reply = await self.client.ask(request, self.allowance, self.agent.watcher)
+            self.usage += reply.usage
+            if reply.stop_reason != "max_tokens":
+                break
+        self.turns += 1
+        self.context_tokens = reply.usage.tokens // max(1, reply.usage.requests)
+        return reply
+
+    def _request(self, max_tokens: int) -> Request:
+        agent = self.agent
+        *earlier, last = agent.messages
+        expects_more_turns = any(name != agent.finish for name in self.tools)
+        if expects_more_turns and last["role"] == "user":
+            last = user_message(*last["content"][:-1], cached(last["content"][-1]))
+        return Request(
+            model=agent.model,
+            effort=agent.effort,
+            system=agent.system,
+            tools=tuple(tool.spec for tool in agent.tools),
+            messages=(*earlier, last),
+            max_tokens=max_tokens,
+            cached_tokens=self.context_tokens,
+        )
+
+    async def _call_all(self, calls: list[Json], *, is_last: bool) -> str | None:
+        """Run one turn's calls in parallel. Gives the finishing tool's answer if it accepted."""
+        async with asyncio.TaskGroup() as tasks:
+            running = [tasks.create_task(self._call(call, is_last=is_last)) for call in calls]
+        results = [task.result() for task in running]
+        self.agent.messages.append(user_message(*results))
+        finishing = [
+            result
+            for call, result in zip(calls, results, strict=True)
+            if call["name"] == self.agent.finish
+        ]
+        if not finishing or any(result.get("is_error") for result in finishing):
+            return None
+        return "\n".join(result["content"] for result in finishing)
+
+    async def _call(self, call: Json, *, is_last: bool) -> Json:
+        name = call["name"]
+        if name != self.agent.finish:
+            if is_last:
+                return tool_result(call, "Not run: a limit was reached.", is_error=True)
+            if reason := await self._refusal(call):
+                self.denials.append(
+                    Denial(
+                        tool_name=name,
+                        tool_use_id=call["id"],
+                        tool_input=mask_json(call["input"]),
+                        reason=mask(reason),
+                    )
+                )
+                return tool_result(call, mask(reason), is_error=True)
+        try:
+            return tool_result(call, mask(await self.tools[name].run(call["input"])))
+        except ToolError as error:
+            return tool_result(call, mask(str(error)), is_error=True)
+
+    async def _refusal(self, call: Json) -> str | None:
+        if call["name"] not in self.tools:
+            return f"{call['name']} is not available. You have: {', '.join(self.tools) or 'none'}."
+        return await self.agent.refusal(call)
+
+    def transcript(self, outcome: Outcome, started: float) -> Transcript:
+        agent = self.agent
+        return Transcript(
+            id=agent.id,
+            parent=agent.parent,
+            agent=agent.name,
+            label=agent.label,
+            model=agent.model,
+            started=started,
+            ended=self.host.recorder.seconds,
+            stop=outcome.stop,
+            reason=outcome.reason,
+            usage=self.usage,
+            system=agent.system,
+            # What we sent was masked before it went out.
+            messages=tuple(mask_json(m) if m["role"] == "assistant" else m for m in agent.messages),
+            denials=tuple(self.denials),
+        )
+
+
+def _failure(reply: Reply, model: str) -> Outcome | None:
+    if reply.stop_reason == "max_tokens":
+        return Outcome("overflow", f"Its answer was cut off {len(ANSWER_TOKENS)} times.")
+    if reply.stop_reason == "refusal":
+        reason = f"{model} refused to answer. Set `fallback-model` to have another take over."
+        return Outcome("failed", reason, was_refused=True)
+    if reply.stop_reason not in ("tool_use", "pause_turn") and tool_calls(reply.content):
+        return Outcome("failed", f"Its tool call ended with {reply.stop_reason!r}.")
+    return None

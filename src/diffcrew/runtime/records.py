@@ -1,0 +1,34 @@
+"""Saved transcripts: one compressed JSON file for each run, the newest few kept."""
+
+import gzip
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.record import Record
+
+KEPT_RECORDS = 50
+SUFFIX = ".json.gz"
+
+
+def save_record(record: Record, folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    data = gzip.compress(record.model_dump_json().encode(), compresslevel=1)
+    (folder / f"{record.id}{SUFFIX}").write_bytes(data)
+    # An id starts with the time of its run.
+    for outdated in sorted(folder.glob(f"*{SUFFIX}"))[:-KEPT_RECORDS]:
+        outdated.unlink(missing_ok=True)
+
+
+def load_record(record_id: str, folder: Path) -> Record:
+    saved = {path.name.removesuffix(SUFFIX): path for path in folder.glob(f"*{SUFFIX}")}
+    if record_id not in saved:
+        known = ", ".join(sorted(saved, reverse=True)[:5]) or "none"
+        raise DiffcrewError(f"No run {record_id!r} is saved in {folder}. The latest: {known}.")
+    try:
+        return Record.model_validate_json(gzip.decompress(saved[record_id].read_bytes()))
+    except (OSError, EOFError, ValidationError) as error:
+        raise DiffcrewError(
+            f"{saved[record_id]} is damaged, or from a newer diffcrew. Start a new run."
+        ) from error

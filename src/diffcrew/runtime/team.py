@@ -1,0 +1,237 @@
+"""Starts agents: gives each its model, its tools and rules, and the subagents that it may call."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import BaseModel
+
+from diffcrew.changes.tree import Tree
+from diffcrew.core.agents import AgentDefinition, Effort
+from diffcrew.core.errors import DiffcrewError, ToolError
+from diffcrew.core.record import Json
+from diffcrew.definitions.catalog import Catalog
+from diffcrew.definitions.prompts import prompt
+from diffcrew.definitions.rules import AGENT, Permissions, name_key
+from diffcrew.models.budget import Allowance
+from diffcrew.models.client import Client
+from diffcrew.models.messages import Watcher
+from diffcrew.models.prices import resolve_model
+from diffcrew.runtime.blocks import text_block, tool_calls, tool_result, user_message
+from diffcrew.runtime.host import Host
+from diffcrew.runtime.loop import Agent, Outcome, run_agent
+from diffcrew.runtime.opening import Briefing, Opening
+from diffcrew.tools.checkout import checkout
+from diffcrew.tools.hooks import hook_refusal
+from diffcrew.tools.mcp import mcp_tools
+from diffcrew.tools.tool import Tool, tool
+
+FORK = "fork"
+HANDOVERS = 2
+
+
+class Delegation(BaseModel):
+    subagent_type: str
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Post:
+    """An agent's place in the tree of agents."""
+
+    definition: AgentDefinition
+    briefing: Briefing
+    allowance: Allowance
+    permissions: Permissions
+    model: str
+    effort: Effort | None
+    depth: int = 0
+    parent: str | None = None
+    inherited: tuple[Tool, ...] = ()  # the tools of its parent's MCP servers
+    history: tuple[Json, ...] = ()  # a fork's copy of its parent's messages
+
+
+@dataclass
+class _Running:
+    post: Post
+    id: str
+    messages: list[Json]
+    served: tuple[Tool, ...]
+    children: dict[str, Outcome] = field(default_factory=dict)  # the last outcome of each
+
+
+class Team:
+    def __init__(
+        self, host: Host, client: Client, catalog: Catalog, rules: Tree | None, *, in_review: bool
+    ) -> None:
+        self._host, self._client, self._catalog, self._rules = host, client, catalog, rules
+        self._find = catalog.for_review if in_review else catalog.get
+        self._in_review = in_review
+        self._copies = ExitStack()
+        self._copying = asyncio.Lock()
+        self._copy: Path | None = None
+
+    def close(self) -> None:
+        self._copies.close()
+
+    async def run(
+        self, definition: AgentDefinition, briefing: Briefing, allowance: Allowance, task: str = ""
+    ) -> Outcome:
+        """Run an agent, and whatever it delegates, to the end. All of it spends one allowance."""
+        settings = self._host.settings
+        model, effort = definition.model or settings.model, definition.effort or settings.effort
+        permissions = self._permissions(definition, None)
+        return await self._see_through(
+            Post(definition, briefing, allowance, permissions, model, effort), task
+        )
+
+    async def _see_through(self, post: Post, task: str) -> Outcome:
+        """Start afresh on another model after a refusal, and from its notes on a full context."""
+        outcome, fallback = await self._start(post, task), self._host.settings.fallback_model
+        if outcome.was_refused and fallback and not post.history:
+            post = replace(post, model=fallback)
+            outcome = await self._start(post, task)
+        # A review splits the diff instead.
+        for _ in range(0 if self._in_review else HANDOVERS):
+            if outcome.stop == "overflow" and outcome.answer:
+                handover = prompt("handover", task=task, notes=outcome.answer)
+                outcome = await self._start(replace(post, history=()), handover)
+        return outcome
+
+    async def _start(self, post: Post, task: str) -> Outcome:
+        definition = post.definition
+        async with AsyncExitStack() as stack:
+            try:
+                served = await stack.enter_async_context(self._served(post))
+            except DiffcrewError as error:
+                return Outcome("failed", str(error))
+            opening = await stack.enter_async_context(post.briefing.open(definition, task))
+            messages = list(post.history or opening.messages)
+            running = _Running(post, self._host.recorder.new_agent_id(), messages, served)
+            agent = Agent(
+                id=running.id,
+                parent=post.parent,
+                name=definition.name,
+                label=post.briefing.label,
+                model=resolve_model(post.model, self._client.provider),
+                effort=post.effort,
+                system=opening.system,
+                messages=messages,
+                tools=self._tools(running, opening),
+                refusal=partial(self._refusal, post),
+                finish=opening.finish.name if opening.finish else None,
+                max_turns=definition.max_turns,
+                cached_tokens=opening.cached_tokens,
+                watcher=_Releasing(opening.on_start),
+            )
+            outcome = await run_agent(agent, self._host, self._client, post.allowance)
+        if self._in_review and outcome.stop == "done":
+            # A parent cannot vouch for the part that a failed child was to review.
+            for name, child in running.children.items():
+                if child.stop != "done":
+                    return replace(child, reason=f"{name}: {child.reason}", was_refused=False)
+        return outcome
+
+    def _tools(self, running: _Running, opening: Opening) -> tuple[Tool, ...]:
+        """Reviewers see one list, so that they share a cache; their rules hold at each call."""
+        permissions = running.post.permissions
+        own = [each for each in opening.tools if self._in_review or permissions.shows(each.name)]
+        served = [each for each in running.served if permissions.shows(each.name)]
+        delegating = [self._agent_tool(running)] if permissions.shows(AGENT) else []
+        return (*own, *served, *delegating, *filter(None, [opening.finish]))
+
+    async def _refusal(self, post: Post, call: Json) -> str | None:
+        name, arguments, hooks = call["name"], call["input"], post.definition.hooks
+        if refusal := post.permissions.refusal(name, arguments):
+            return refusal
+        if name == AGENT and post.depth >= (deepest := self._host.settings.max_depth):
+            return f"Subagents nest at most {deepest} deep, so do this yourself."
+        if not hooks:
+            return None
+        folder, session = await self._copy_of_base(), self._host.recorder.id
+        return await hook_refusal(hooks, name, arguments, call["id"], session, folder)
+
+    def _permissions(self, definition: AgentDefinition, parent: Permissions | None) -> Permissions:
+        permissions = Permissions.of(definition, parent)
+        # Unattended, a bare `Agent` would put every agent on the machine to work.
+        return replace(permissions, delegates_to_anyone=False) if self._host.in_ci else permissions
+
+    def _agent_tool(self, running: _Running) -> Tool:
+        permissions = running.post.permissions
+        named = {name_key(name) for name in permissions.subagents}
+        choices = {each.name: each.description for each in self._catalog.all()}
+        choices[FORK] = "A copy of you, which knows all that you know."
+        listed = {
+            name: description
+            for name, description in choices.items()
+            if permissions.delegates_to_anyone or name_key(name) in named
+        }
+        description = prompt("agent-tool", agents=listed)
+        return tool(AGENT, description, Delegation, partial(self._delegate, running))
+
+    async def _delegate(self, running: _Running, call: Delegation) -> str:
+        post = self._below(running, call)
+        name, label, progress = post.definition.name, post.briefing.label, self._host.progress
+        progress.task(label, name, "running")
+        outcome = running.children[name] = await self._see_through(post, call.prompt)
+        progress.task(label, name, "done" if outcome.stop == "done" else "failed")
+        if outcome.stop != "done":
+            raise ToolError(f"{name} did not finish. {outcome.reason}\n{outcome.answer}".strip())
+        return outcome.answer
+
+    def _below(self, running: _Running, call: Delegation) -> Post:
+        parent = running.post
+        post = replace(parent, depth=parent.depth + 1, parent=running.id, inherited=running.served)
+        if name_key(call.subagent_type) == FORK:
+            return replace(post, history=_forked(running.messages, call.prompt))
+        try:
+            definition = self._find(call.subagent_type)
+        except DiffcrewError as error:
+            raise ToolError(str(error)) from error
+        return replace(
+            post,
+            definition=definition,
+            permissions=self._permissions(definition, parent.permissions),
+            model=definition.model or parent.model,
+            effort=definition.effort or parent.effort,
+            history=(),
+        )
+
+    @asynccontextmanager
+    async def _served(self, post: Post) -> AsyncIterator[tuple[Tool, ...]]:
+        """The tools of the agent's MCP servers, beside those of its parent's."""
+        definition, host = post.definition, self._host
+        if post.history or not definition.mcp_servers:
+            yield post.inherited
+            return
+        folder = await self._copy_of_base()
+        async with mcp_tools(definition, host.settings, folder, host.environ) as tools:
+            yield tuple({each.name: each for each in (*post.inherited, *tools)}.values())
+
+    async def _copy_of_base(self) -> Path:
+        """Hooks and servers run here, out of reach of the change."""
+        async with self._copying:
+            if self._copy is None:
+                copy = checkout(self._rules) if self._rules else TemporaryDirectory()
+                self._copy = Path(await asyncio.to_thread(self._copies.enter_context, copy))
+        return self._copy
+
+
+class _Releasing(Watcher):
+    def __init__(self, releases: Sequence[Callable[[], None]]) -> None:
+        self._releases = releases
+
+    def started(self) -> None:
+        for release in self._releases:
+            release()
+
+
+def _forked(messages: Sequence[Json], task: str) -> tuple[Json, ...]:
+    """The parent's messages end with its calls, each of which the API wants answered."""
+    calls = tool_calls(messages[-1]["content"])
+    results = [tool_result(call, "The original agent gets this result.") for call in calls]
+    return (*messages, user_message(*results, text_block(prompt("fork", task=task))))
