@@ -1,0 +1,155 @@
+"""A GitLab on loopback for the project o/r (id 42), backed by a real git repository.
+
+    with FakeGitLab(repo) as lab:
+        request = lab.open_pull("feature")
+        environment = lab.pipeline(request)
+        ...
+        request.comments, request.threads, lab.statuses, lab.verdict(request.head), lab.calls
+
+It follows GitLab's API documentation; no machine-readable description checks it.
+"""
+
+from support.fake_forge import FakeForge, Refusal, hunks, route
+from support.repos import git
+
+PROJECT = "/projects/{project}"
+REQUEST = PROJECT + "/merge_requests/{iid}"
+TOKEN = "fake-gitlab-token"
+
+
+class FakeGitLab(FakeForge):
+    head_ref = "refs/merge-requests/{}/head"
+
+    def __init__(self, repo, port=0):
+        super().__init__(repo, "/api/v4", port)
+        self.login, self.statuses, self.may_write = "project_42_bot", [], True
+
+    def pipeline(self, request):
+        """The variables of a merge request's job."""
+        return {
+            "GITLAB_CI": "true",
+            "GITLAB_TOKEN": TOKEN,
+            "CI_API_V4_URL": self.url,
+            "CI_PROJECT_ID": "42",
+            "CI_MERGE_REQUEST_IID": str(request.number),
+            "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": request.base,
+        }
+
+    def verdict(self, sha):
+        return next((s["state"] for s in reversed(self.statuses) if s["sha"] == sha), None)
+
+    def add_comment(self, request, body, by):
+        request.comments.append(self._note(body, by))
+        return request.comments[-1]
+
+    def handle(self, call, template, handler, arguments):
+        if call.headers.get("PRIVATE-TOKEN") != TOKEN:
+            raise Refusal(401, "401 Unauthorized")
+        if arguments.pop("project", "42") not in ("42", "o/r"):
+            raise Refusal(404, "404 Project Not Found")
+        if call.method != "GET" and not self.may_write:
+            raise Refusal(403, "insufficient_scope")
+        status = {"POST": 201, "DELETE": 204}.get(call.method, 200)
+        return status, handler(self, call, *arguments.values())
+
+    @route("GET", "/user")
+    def get_user(self, call):
+        return {"username": self.login}
+
+    @route("GET", PROJECT + "/merge_requests")
+    def list_requests(self, call):
+        requests = [self._request(pull) for pull in self.pulls.values() if pull.state == "open"]
+        return self.page(call, [request | {"diff_refs": None} for request in requests])
+
+    @route("GET", REQUEST)
+    def get_request(self, call, iid):
+        return self._request(self.pull(iid))
+
+    @route("PUT", REQUEST)
+    def remove_label(self, call, iid):
+        self.pull(iid).labels.remove(call.body["remove_labels"])
+        return self.get_request(call, iid)
+
+    @route("GET", REQUEST + "/notes")
+    def list_notes(self, call, iid):
+        notes = self.pull(iid).comments + self.pull(iid).threads
+        newest_first = call.query.get("sort") != "asc"
+        return self.page(call, sorted(notes, key=lambda note: note["id"], reverse=newest_first))
+
+    @route("POST", REQUEST + "/notes")
+    def create_note(self, call, iid):
+        return self.add_comment(self.pull(iid), call.body["body"], self.login)
+
+    @route("PUT", REQUEST + "/notes/{note_id}")
+    def edit_note(self, call, iid, note_id):
+        note = self._find(iid, note_id)
+        note["body"] = call.body["body"]
+        return note
+
+    @route("DELETE", REQUEST + "/notes/{note_id}")
+    def delete_note(self, call, iid, note_id):
+        self.pull(iid).comments.remove(self._find(iid, note_id))
+
+    @route("GET", REQUEST + "/discussions")
+    def list_discussions(self, call, iid):
+        notes = self.pull(iid).comments + self.pull(iid).threads
+        discussions = {}
+        for note in notes:
+            discussions.setdefault(note.get("in_reply_to_id", note["id"]), []).append(note)
+        return self.page(call, [{"id": f"d{id}", "notes": n} for id, n in discussions.items()])
+
+    @route("POST", REQUEST + "/discussions")
+    def create_discussion(self, call, iid):
+        request, position = self.pull(iid), call.body["position"]
+        patch = request.patches().get(position["new_path"], "")
+        numbers = position.get("old_line"), position.get("new_line")
+        is_current = self._request(request)["diff_refs"].items() <= position.items()
+        if not (is_current and any(numbers in hunk for hunk in hunks(patch))):
+            raise Refusal(400, 'Note {:line_code=>["can\'t be blank"]}')
+        note = self._note(call.body["body"], self.login) | {"position": position}
+        request.threads.append(note)
+        return {"id": f"d{note['id']}", "notes": [note]}
+
+    @route("PUT", REQUEST + "/discussions/{discussion_id}")
+    def resolve_discussion(self, call, iid, discussion_id):
+        self._find(iid, discussion_id[1:])["resolved"] = call.body["resolved"]
+        return {"id": discussion_id}
+
+    @route("POST", PROJECT + "/statuses/{sha}")
+    def create_status(self, call, sha):
+        if call.body["state"] not in ("pending", "running", "success", "failed", "canceled"):
+            raise Refusal(400, "state does not have a valid value")
+        if call.body["state"] == self.verdict(sha) == "running":
+            raise Refusal(400, "Cannot transition status via :run from :running")
+        if len(call.body.get("description", "")) > 255:
+            raise Refusal(400, "description is too long")
+        self.statuses.append(call.body | {"sha": sha})
+        return self.statuses[-1]
+
+    def _find(self, iid, note_id):
+        for note in self.pull(iid).comments + self.pull(iid).threads:
+            if note["id"] == int(note_id):
+                return note
+        raise Refusal(404, "404 Not found")
+
+    def _note(self, body, by):
+        return {"id": next(self._ids), "body": body, "author": {"username": by}}
+
+    def _request(self, pull):
+        head, tip = pull.head, pull.base_tip
+        base = git(self.repo, "merge-base", tip, head)
+        return {
+            "iid": pull.number,
+            "state": "opened" if pull.state == "open" else pull.state,
+            "title": pull.title,
+            "description": pull.description or None,
+            "draft": pull.draft,
+            "author": {"username": pull.author},
+            "labels": pull.labels,
+            "sha": head,
+            "target_branch": pull.base,
+            "target_project_id": 42,
+            "source_project_id": 43 if pull.fork else 42,
+            "web_url": f"{self.host}/o/r/-/merge_requests/{pull.number}",
+            "diff_refs": {"base_sha": base, "start_sha": tip, "head_sha": head},
+        }
