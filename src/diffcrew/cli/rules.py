@@ -13,10 +13,10 @@ from diffcrew.core.files import Files
 from diffcrew.core.settings import Settings
 from diffcrew.core.words import Words
 from diffcrew.definitions.catalog import SERVERS_FILE, Catalog, load_catalog
+from diffcrew.definitions.guidelines import FILE_NAMES, Guidelines
 from diffcrew.definitions.scopes import PROJECT_FOLDER
 from diffcrew.masking.secrets import mask
 from diffcrew.review.crew import Crew
-from diffcrew.review.guidelines import FILE_NAMES, Guidelines
 from diffcrew.review.plan import Subject
 
 
@@ -28,7 +28,7 @@ def is_ci(environ: Mapping[str, str]) -> bool:
 def subject_of(change: Change, options: ReviewOptions, environ: Mapping[str, str]) -> Subject:
     trees, trust_head = change.trees, options.trust_head
     loader = _Loader(change, environ, options.flags, options.agents)
-    rules = trees and (trees.head if trust_head else trees.rules)
+    rules = (trees.head if trust_head else trees.rules) if trees else None
     edited = [] if trust_head else [path for path in _paths(change) if _is_rule(path)]
     notes = list(change.notes)
     try:

@@ -10,12 +10,12 @@ from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.diff import Diff, Group
 from diffcrew.core.findings import Dropped
 from diffcrew.core.tokens import estimate_tokens
+from diffcrew.definitions.guidelines import Guidelines
 from diffcrew.definitions.prompts import prompt
 from diffcrew.masking.secrets import mask, mask_diff
 from diffcrew.review.anchor import Code
 from diffcrew.review.claims import Claim
 from diffcrew.review.crew import QUICK
-from diffcrew.review.guidelines import Guidelines
 from diffcrew.review.submission import Submission
 from diffcrew.review.views import diff_text, overview, uses_text
 from diffcrew.runtime.blocks import cached, text_block, user_message

@@ -44,7 +44,7 @@ class Crew:
         return tuple(self.agents[name] for name in names)
 
     def quick_pass(self, agents: Sequence[AgentDefinition]) -> AgentDefinition:
-        """One agent with the jobs of several. It cannot dispatch, so it has the on-call jobs too."""
+        """One agent with the jobs of several. It cannot dispatch, so it takes the on-call jobs."""
         names = [agent.name for agent in agents]
         if DISPATCHER in names:
             names = [*(name for name in names if name != DISPATCHER), *self._settings.on_call]

@@ -15,8 +15,9 @@ SAME_WORDING = 0.5
 STEM_LETTERS = 5
 LEAST_TELLING_QUOTE = 20
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}|\d+|[^\W\da-zA-Z_]+")
-_FILLER = frozenset(
-    ["the", "and", "for", "that", "this", "with", "when", "then", "are", "was", "its", "not", "but", "from", "into", "which", "can", "will", "has", "have", "any", "all", "each", "every", "because", "instead"]
+_FILLER = re.compile(
+    "the|and|for|that|this|with|when|then|are|was|its|not|but|from|into|which|can|will|has|have"
+    "|any|all|each|every|because|instead"
 )
 
 
@@ -53,7 +54,7 @@ def _terms(text: str) -> set[str]:
     terms: set[str] = set()
     for word in _WORD.findall(text):
         if word.isascii():
-            terms |= {word.lower()[:STEM_LETTERS]} if word.lower() not in _FILLER else set()
+            terms |= set() if _FILLER.fullmatch(word.lower()) else {word.lower()[:STEM_LETTERS]}
         else:
             # Hangul and Han glue endings and words together; pairs of letters survive that.
             terms |= {word[index : index + 2] for index in range(max(1, len(word) - 1))}

@@ -14,10 +14,10 @@ from diffcrew.core.report import Depth, GroupEntry, Plan, Shard
 from diffcrew.core.settings import Settings
 from diffcrew.core.state import FileMemory, ReviewState
 from diffcrew.core.usage import Usage
+from diffcrew.definitions.guidelines import Guidelines
 from diffcrew.models.prices import Prices, resolve_model
 from diffcrew.review.crew import Crew
 from diffcrew.review.estimate import full_estimate, quick_estimate
-from diffcrew.review.guidelines import Guidelines
 from diffcrew.review.ledger import Coverage
 from diffcrew.review.pieces import unreviewed
 from diffcrew.review.shards import share, weight

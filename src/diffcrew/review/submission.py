@@ -37,7 +37,7 @@ class Findings(BaseModel):
 
 
 class Submission:
-    """Anchors one agent's findings and passes them on at once, so that a later failure loses none."""
+    """Anchors one agent's findings and passes them on at once, so no later failure loses them."""
 
     def __init__(
         self,

@@ -108,7 +108,8 @@ def _mentioned(finding: Finding, paths: Sequence[str]) -> str:
 
 
 def _code_around(findings: Sequence[Finding], code: Code) -> str:
-    rows, shown = [], {}
+    rows: list[str] = []
+    shown: dict[str, int] = {}
     for finding in findings:
         first = max(finding.line - LINES_BEFORE, shown.get(finding.path, 0) + 1)
         last = shown[finding.path] = finding.end_line + LINES_AFTER

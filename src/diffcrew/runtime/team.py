@@ -216,9 +216,13 @@ class Team:
         """Hooks and servers run here, out of reach of the change."""
         async with self._copying:
             if self._copy is None:
-                copy = checkout(self._rules) if self._rules else TemporaryDirectory()
-                self._copy = Path(await asyncio.to_thread(self._copies.enter_context, copy))
+                self._copy = await asyncio.to_thread(self._make_copy)
         return self._copy
+
+    def _make_copy(self) -> Path:
+        if self._rules:
+            return self._copies.enter_context(checkout(self._rules))
+        return Path(self._copies.enter_context(TemporaryDirectory()))
 
 
 class _Releasing(Watcher):
