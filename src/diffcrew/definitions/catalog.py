@@ -1,7 +1,7 @@
 """The agents that a run can use, by name."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +34,7 @@ class Catalog:
     ) -> None:
         self.files = tuple(files)
         self._faults = tuple(faults)  # those of no one agent
+        self._settings = settings
         self._servers = servers
         self._overrides = {name_key(name): each for name, each in settings.overrides.items()}
         self._winners: dict[str, AgentFile] = {}
@@ -42,7 +43,14 @@ class Catalog:
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return (*self._faults, *(each for file in self.files for each in self.problems_of(file)))
+        in_files = (each for file in self.files for each in self.problems_of(file))
+        return (*self._faults, *self._unknown_in_settings(), *in_files)
+
+    def with_first(self, files: Sequence[AgentFile]) -> "Catalog":
+        """A catalog in which these files come before all others."""
+        sources = {file.source for file in files}
+        others = (file for file in self.files if file.source not in sources)
+        return Catalog([*files, *others], self._settings, self._servers, self._faults)
 
     def problems_of(self, file: AgentFile) -> list[Problem]:
         """The file's own, and those that show only beside the other files."""
@@ -93,7 +101,7 @@ class Catalog:
         """With the settings' overrides, and the configuration of the servers that it names."""
         override = self._override(definition)
         named = [Rule.parse(text).server for text in definition.tools or ()]
-        servers = {name: self._servers[name] for name in named if name in self._servers}
+        servers = {name: self._servers[name] for name in named if name and name in self._servers}
         own = {
             name: server or self._servers.get(name)
             for name, server in definition.mcp_servers.items()
@@ -104,6 +112,16 @@ class Catalog:
             effort=override.effort or definition.effort,
             mcp_servers=servers | own,
         )
+
+    def _unknown_in_settings(self) -> Iterator[Problem]:
+        settings = self._settings
+        by_path = (name for section in settings.paths for name in section.agents)
+        for name in dict.fromkeys(
+            (*settings.agents, *settings.on_call, *by_path, *settings.overrides)
+        ):
+            if name_key(name) not in self._winners:
+                message = f"There is no agent `{name}`.{suggestion(name, self._winners)}"
+                yield Problem(SETTINGS_FILE, 1, "error", message)
 
     def _loose_ends(self, file: AgentFile) -> Iterator[tuple[str, str]]:
         winner = self._winners.get(name_key(file.name), file)

@@ -26,7 +26,7 @@ def _rules(value: object) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError('write names, as in `Read, Grep`, and quote a rule that holds ": "')
-    found = RULE.findall("\n".join(items) if len(items) == 1 else ", ".join(items))
+    found = RULE.findall(", ".join(map(str, items)))
     if "(" in found or ")" in found:
         raise ValueError("a parenthesis is unmatched; write rules as in `Bash(git diff:*)`")
     return [rule for rule in found if rule != "-" and not rule.startswith("#")]

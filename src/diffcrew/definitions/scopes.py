@@ -1,6 +1,8 @@
 """Where agent files are found."""
 
 import os
+import posixpath
+import re
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -40,7 +42,7 @@ def local_agents(root: Path) -> Iterator[AgentFile]:
         name = PurePosixPath(path.relative_to(root).as_posix().casefold())
         # A tracked parent is a symlink or a submodule.
         if tracked.isdisjoint(map(str, (name, *name.parents))):
-            yield read_from_disk(path, "local")
+            yield _from_disk(path, "local")
 
 
 def project_agents(project: Files) -> Iterator[AgentFile]:
@@ -68,20 +70,23 @@ def plugin_agents(plugin: str, project: Files | None) -> list[AgentFile]:
 
 
 def built_in_agents() -> Iterator[AgentFile]:
-    return (read_from_disk(path, "built-in") for path in sorted(FOLDER.glob("*.md")))
+    return (_from_disk(path, "built-in") for path in sorted(FOLDER.glob("*.md")))
 
 
 def agent_paths(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if is_agent(path.name) and path.is_file())
+    return sorted(path for path in folder.rglob("*") if _is_agent(path.name) and path.is_file())
 
 
-def is_agent(path: str) -> bool:
-    name = PurePosixPath(path)
-    is_note = name.name.partition(".")[0].upper() in NOTES
-    return name.suffix.lower() == ".md" and not is_note and not name.name.startswith(".")
+def is_note(name: str) -> bool:
+    """Whether a file among the agents is for people, as a README is, or hidden."""
+    return name.partition(".")[0].upper() in ("", *NOTES)
 
 
-def read_from_disk(path: Path, scope: Scope) -> AgentFile:
+def _is_agent(path: str) -> bool:
+    return path.lower().endswith(".md") and not is_note(posixpath.basename(path))
+
+
+def _from_disk(path: Path, scope: Scope) -> AgentFile:
     try:
         with path.open("rb") as file:
             return read_agent(file.read(MAX_FILE_BYTES + 1), str(path), scope)
@@ -91,12 +96,22 @@ def read_from_disk(path: Path, scope: Scope) -> AgentFile:
 
 
 def _in_folder(folder: Path, scope: Scope) -> Iterator[AgentFile]:
-    return (read_from_disk(path, scope) for path in agent_paths(folder))
+    return (_from_disk(path, scope) for path in agent_paths(folder))
 
 
 def _in_files(files: Files, folder: str, scope: Scope) -> Iterator[AgentFile]:
-    for path in sorted(filter(is_agent, files.paths(folder))):
-        yield read_agent(files.read(path) or b"", path, scope)
+    for path in sorted(filter(_is_agent, files.paths(_followed(files, folder)))):
+        yield read_agent(files.read(_followed(files, path)) or b"", path, scope)
+
+
+def _followed(files: Files, path: str) -> str:
+    """A symlink in a commit reads as its target. Only a target inside the commit is followed."""
+    link = files.read(path) or b""
+    if not re.fullmatch(rb"[^/\n][^\n]{0,999}", link):
+        return path
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(link)))
+    is_inside = not target.startswith(("../", "/")) and target != ".."
+    return target if is_inside and (files.paths(target) or files.read(target)) else path
 
 
 def _tracked(root: Path) -> set[str]:

@@ -116,7 +116,7 @@ def _is_path(workspace: Workspace, word: str) -> bool:
         return False
     path = workspace.path(word)
     trees = (workspace.tree, workspace.trees.base)
-    return not path or "*" in path or any(t.read(path) is not None or t.paths(path) for t in trees)
+    return "*" in path or any(tree.entry(path) for tree in trees)
 
 
 def _pathspec(workspace: Workspace, word: str) -> str:

@@ -16,7 +16,7 @@ def checkout(tree: Tree) -> Iterator[Path]:
         folder = Path(scratch).resolve() / "tree"
         folder.mkdir()
         index = {"GIT_INDEX_FILE": str(folder.with_name("index"))}
-        SealedGit(tree).run(
-            f"--work-tree={folder}", "read-tree", "-u", "--reset", tree.id, env=index
-        )
+        git = SealedGit(tree)
+        git.fetch_files()
+        git.run(f"--work-tree={folder}", "read-tree", "-u", "--reset", tree.id, env=index)
         yield folder

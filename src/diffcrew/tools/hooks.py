@@ -26,7 +26,7 @@ async def hook_refusal(
     session_id: str,
     folder: Path,
 ) -> str | None:
-    """Why a hook refuses the call, or None when all of them let it run. `folder` must be trusted."""
+    """Why a hook refuses the call, or None when all let it run. `folder` must be trusted."""
     event = {
         "session_id": session_id,
         "cwd": str(folder),

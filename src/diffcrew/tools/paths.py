@@ -26,7 +26,7 @@ def tree_path(given: str, root: Path) -> str:
 
 
 def pathspecs(folder: str, glob: str) -> list[str]:
-    """What git needs to keep to a glob below a folder. As in ripgrep, `*.py` matches at any depth."""
+    """Keep git to a glob below a folder. As in ripgrep, `*.py` matches at any depth."""
     escaped = re.sub(r"[*?[\\]", r"\\\g<0>", folder)
     prefix = f"{escaped}/" if folder else ""
     pattern = glob.removeprefix("!").removeprefix(f"{folder}/")

@@ -38,14 +38,19 @@ async def run_process(
         async with asyncio.timeout(seconds):
             await output.enough.wait()
     finally:
-        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a zombie
-            os.killpg(transport.get_pid(), signal.SIGKILL)
+        kill_group(transport.get_pid())
         try:
             await output.exited.wait()
         finally:
             transport.close()
     stdout, stderr = bytes(output.streams[1]), bytes(output.streams[2])
     return Finished(transport.get_returncode() or 0, stdout, stderr, output.is_cut)
+
+
+def kill_group(leader: int) -> None:
+    """End a process that has a session of its own, and whatever it has started."""
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a zombie
+        os.killpg(leader, signal.SIGKILL)
 
 
 class _Output(asyncio.SubprocessProtocol):

@@ -47,9 +47,9 @@ def why_missing(tree: Tree, path: str) -> str:
 
 def _read(workspace: Workspace, given: ReadInput) -> str:
     tree, path = workspace.tree, workspace.path(given.file_path)
-    lines = workspace.lines(tree, path) if path else None
+    lines = workspace.lines(tree, path)
     if lines is None:
-        if path and workspace.trees.base.read(path) is not None:
+        if workspace.trees.base.read(path) is not None:
             raise ToolError(f"The change removes {path}. `git show BASE:{path}` shows it.")
         raise ToolError(why_missing(tree, path))
     if not lines:

@@ -3,9 +3,9 @@
 import asyncio
 import hashlib
 import os
-import shutil
 import subprocess
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ from diffcrew.tools.process import Finished, run_process
 MAX_PROCESSES = 8
 MAX_REMEMBERED_BYTES = 100_000
 TIMEOUT_SECONDS = 20
-STORE_VARIABLES = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
+STORE_VARIABLES = ("GIT_OBJECT_DIRECTORY", "GIT_SHALLOW_FILE")
 CONFIG = """\
 [core]
 repositoryformatversion = 1
@@ -25,9 +25,6 @@ bare = true
 quotepath = false
 [extensions]
 objectformat = {algorithm}
-[user]
-name = diffcrew
-email = diffcrew@localhost
 """
 # These outrank any .gitattributes, so files are written byte for byte.
 ATTRIBUTES = "* -text -filter -ident !working-tree-encoding\n"
@@ -44,19 +41,30 @@ class SealedGit:
         outer = tree.repository.environment
         algorithm = "sha1" if len(tree.id) == 40 else "sha256"
         self.empty_tree = hashlib.new(algorithm, b"tree 0\0").hexdigest()
-        # Inside the temporary store, so that it is removed with it.
-        self._folder = Path(tempfile.mkdtemp(prefix="sealed-", dir=outer["GIT_OBJECT_DIRECTORY"]))
-        _lay_out(self._folder, algorithm, tree.repository.git_dir / "shallow")
-        self._environment = {name: outer[name] for name in STORE_VARIABLES if name in outer} | {
+        self._folder = Path(tempfile.mkdtemp(prefix="sealed-", dir=tree.repository.store))
+        _lay_out(self._folder, algorithm)
+        self._environment = {name: outer[name] for name in STORE_VARIABLES} | {
             "PATH": os.environ.get("PATH", os.defpath),
             "LC_ALL": "C.UTF-8",
             "GIT_DIR": str(self._folder),
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ATTR_NOSYSTEM": "1",
         }
+        self._tree = tree
+        self._may_lack_files = any(tree.repository.git_dir.glob("objects/pack/*.promisor"))
+        self._fetching = threading.Lock()
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
         self._calls: dict[tuple[str, ...], asyncio.Task[Finished]] = {}
         self._waiters: Counter[tuple[str, ...]] = Counter()
+
+    def fetch_files(self) -> None:
+        """A partial clone fetches files as it reads them, but the sealed git has no remote."""
+        with self._fetching:
+            if self._may_lack_files:
+                # Counting lines makes git fetch all that is missing at once.
+                ends = (self.empty_tree, self._tree.id)
+                self._tree.repository.git("diff-tree", "-r", "--shortstat", *ends)
+                self._may_lack_files = False
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """Run one of our own commands, blocking."""
@@ -89,12 +97,14 @@ class SealedGit:
     async def _look_up(self, args: tuple[str, ...]) -> Finished:
         async with self._slots:
             try:
+                if self._may_lack_files and args[0] == "grep":
+                    await asyncio.to_thread(self.fetch_files)
                 argv = ["git", *args]
                 return await run_process(argv, self._folder, self._environment, TIMEOUT_SECONDS)
             except TimeoutError:
                 raise ToolError(f"Stopped after {TIMEOUT_SECONDS} s. Ask for less.") from None
-            except (OSError, ValueError) as error:  # such as a NUL in an argument
-                raise ToolError(f"git cannot be run with these arguments: {error}.") from error
+            except (DiffcrewError, OSError, ValueError) as error:  # the last: a NUL in a word
+                raise ToolError(f"git cannot run this: {error}") from error
 
 
 def output_of(done: Finished) -> bytes:
@@ -110,11 +120,9 @@ def _is_worth_keeping(call: asyncio.Task[Finished]) -> bool:
     return len(call.result().stdout) <= MAX_REMEMBERED_BYTES
 
 
-def _lay_out(folder: Path, algorithm: str, shallow: Path) -> None:
+def _lay_out(folder: Path, algorithm: str) -> None:
     (folder / "refs").mkdir()
     (folder / "info").mkdir()
     (folder / "HEAD").write_text("ref: refs/heads/none\n")
     (folder / "config").write_text(CONFIG.format(algorithm=algorithm))
     (folder / "info" / "attributes").write_text(ATTRIBUTES)
-    if shallow.exists():
-        shutil.copyfile(shallow, folder / "shallow")

@@ -1,7 +1,6 @@
 """Grep and Glob: finding lines and files."""
 
 import asyncio
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import AliasChoices, Field, NonNegativeInt
 from pydantic.json_schema import SkipJsonSchema
 
-from diffcrew.changes.tree import Tree
+from diffcrew.changes.tree import Tree, decode_path
 from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
 from diffcrew.tools.paths import pathspecs
@@ -97,7 +96,7 @@ async def glob(workspace: Workspace, given: GlobInput) -> str:
     specs = await asyncio.to_thread(_scope, workspace, given.path, given.pattern)
     ends = (workspace.git.empty_tree, workspace.tree.id)
     done = await workspace.git.ask("diff-tree", "-r", "-z", "--name-only", *ends, "--", *specs)
-    paths = output_of(done).decode(errors="replace").split("\0")[:-1]
+    paths = decode_path(output_of(done)).split("\0")[:-1]
     return _with_rest(paths[:MAX_FILES], len(paths) - MAX_FILES, done) or "No files match."
 
 
@@ -105,16 +104,14 @@ def _scope(workspace: Workspace, path: str | None, glob: str) -> list[str]:
     tree, place = workspace.tree, workspace.path(path or "")
     if "*" in place and not glob:
         place, glob = "", place
-    if place and not tree.paths(place):
-        if tree.read(place) is None:
-            raise ToolError(why_missing(tree, place))
-        return pathspecs(place, "")
-    return pathspecs(place, workspace.path(glob))
+    if tree.entry(place) is None:
+        raise ToolError(why_missing(tree, place))
+    return pathspecs(place, workspace.path(glob) if not place or tree.paths(place) else "")
 
 
 def _grep_result(workspace: Workspace, tree: Tree, given: GrepInput, done: Finished) -> str:
     matches = [
-        Match(os.fsdecode(path), int(line), int(column))
+        Match(decode_path(path), int(line), int(column))
         for path, line, column in MATCH.findall(output_of(done))
     ]
     if not matches:
@@ -154,5 +151,4 @@ def _content(
 def _with_rest(shown: Sequence[str], left_out: int, done: Finished) -> str:
     rest = "Many" if done.is_cut else left_out if left_out > 0 else None
     note = [f"[{rest} more. {ADVICE}]"] if rest else []
-    # A file's name need not be UTF-8, but what goes to the model must be.
-    return capped("\n".join([*shown, *note]), ADVICE).encode(errors="replace").decode()
+    return capped("\n".join([*shown, *note]), ADVICE)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Self
 
+from diffcrew.changes.git import GitError
 from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import Tree
 from diffcrew.core.errors import DiffcrewError, ToolError
@@ -16,7 +17,6 @@ from diffcrew.tools.sealed_git import SealedGit
 
 MAX_FILE_BYTES = 20_000_000
 FOLDER_MODE, FILE_MODE, EXECUTABLE_MODE = b"040000", b"100644", b"100755"
-FIXED_DATE = {"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"}
 
 
 class Workspace:
@@ -53,8 +53,7 @@ class Workspace:
         head, tree = self.trees.head.id, self.tree.id
         if tree == head:
             return head
-        arguments = ("-p", head, "-m", "Edits so far", f"{tree}^{{tree}}")
-        return self.git.run("commit-tree", *arguments, env=FIXED_DATE).decode().strip()
+        return self.trees.repository.commit(f"{tree}^{{tree}}", head, "Edits so far")
 
     def patch(self) -> bytes:
         """The edits, for `git apply`. Empty when there are none."""
@@ -75,9 +74,9 @@ class Workspace:
             )
         try:
             repository.git("apply", "--whitespace=nowarn", stdin=self.patch())
-        except DiffcrewError as error:
+        except GitError as error:
             raise DiffcrewError(
-                f"Nothing was applied: the patch does not fit your work tree.\n{error}"
+                f"Nothing was applied: the patch does not fit your work tree.\n{error.detail}"
             ) from error
 
     def _differing(self, tree_id: str) -> set[str]:

@@ -1,0 +1,109 @@
+"""The tools of an agent's MCP servers."""
+
+import asyncio
+import importlib
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from diffcrew.core.agents import AgentDefinition
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.settings import SETTINGS_FILE, Settings
+from diffcrew.definitions.fields import Server, explain
+from diffcrew.definitions.rules import EVERY_TOOL, Permissions
+from diffcrew.tools.tool import Tool
+
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+# What diffcrew itself signs in with, at the model's provider and at the forge.
+OWN_SECRET = re.compile(
+    r"(ANTHROPIC|DIFFCREW|INPUT|ACTIONS)_.*(KEY|TOKEN|WEBHOOK|WEBHOOK_URL|HEADERS)"
+    r"|(GITHUB|GH|GH_ENTERPRISE|GITLAB|CI_JOB)_TOKEN|GOOGLE_APPLICATION_CREDENTIALS"
+    r"|AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK)"
+)
+SHORTEST_SECRET = 8
+
+
+@asynccontextmanager
+async def mcp_tools(
+    definition: AgentDefinition, settings: Settings, folder: Path, environ: Mapping[str, str]
+) -> AsyncIterator[tuple[Tool, ...]]:
+    """Start the agent's servers, and stop them on exit. `folder` must be trusted."""
+    servers = {
+        name: _server(name, given or settings.mcp_servers.get(name), folder, environ)
+        for name, given in definition.mcp_servers.items()
+    }
+    if not servers:
+        yield ()
+        return
+    try:
+        await asyncio.to_thread(importlib.import_module, "mcp")
+    except ImportError as error:
+        raise DiffcrewError(
+            f"The agent {definition.name!r} uses MCP, which is an extra.\n"
+            "Install it: `pip install '.[mcp]'` in a clone of diffcrew."
+        ) from error
+    from diffcrew.tools.mcp_connection import Connection
+
+    connections = [Connection(name, server, folder) for name, server in servers.items()]
+    try:
+        offered = [tool for connection in connections for tool in await connection.tools()]
+        yield _listed(definition, offered)
+    finally:
+        await asyncio.gather(*(connection.close() for connection in connections))
+
+
+def _listed(definition: AgentDefinition, offered: list[Tool]) -> tuple[Tool, ...]:
+    permissions = Permissions.of(definition)
+    for rule in permissions.allowed:
+        meant = [tool.name for tool in offered if rule.covers(tool.name)]
+        if rule.server is None and rule.tool != EVERY_TOOL and len(meant) > 1:
+            raise DiffcrewError(
+                f"{definition.source}: `{rule}` may be {' or '.join(meant)}. Write the full name."
+            )
+    return tuple(tool for tool in offered if permissions.shows(tool.name))
+
+
+def _server(
+    name: str, given: Mapping[str, object] | None, folder: Path, environ: Mapping[str, str]
+) -> Server:
+    """A server's configuration, with `${VAR}` and `${VAR:-default}` filled in."""
+    if given is None:
+        raise DiffcrewError(
+            f"The MCP server {name!r} is not configured. Add it under `mcp-servers` in "
+            f"{SETTINGS_FILE}."
+        )
+    try:
+        server = Server.model_validate(given)
+    except ValidationError as error:
+        causes = " ".join(map(explain, error.errors()))
+        raise DiffcrewError(f"The MCP server {name!r} is wrongly configured: {causes}") from error
+    variables = {**environ, "CLAUDE_PROJECT_DIR": str(folder)}
+
+    def filled(text: str) -> str:
+        return VARIABLE.sub(lambda found: _value(name, found[1], found[2], variables), text)
+
+    return Server.model_construct(
+        type=server.type,
+        command=filled(server.command),
+        args=tuple(map(filled, server.args)),
+        env={key: filled(value) for key, value in server.env.items()},
+        url=filled(server.url),
+        headers={key: filled(value) for key, value in server.headers.items()},
+    )
+
+
+def _value(server: str, name: str, default: str | None, environ: Mapping[str, str]) -> str:
+    value = environ.get(name) or default
+    own = (secret.strip() for key, secret in environ.items() if OWN_SECRET.fullmatch(key))
+    is_copy = any(len(secret) >= SHORTEST_SECRET and secret in (value or "") for secret in own)
+    if OWN_SECRET.fullmatch(name) or is_copy:
+        raise DiffcrewError(
+            f"The MCP server {server!r} asks for ${{{name}}}, which holds diffcrew's own key or "
+            "token.\nGive the server a credential of its own, under another name."
+        )
+    if value is None:
+        raise DiffcrewError(f"The MCP server {server!r} needs the variable {name}. Set it.")
+    return value

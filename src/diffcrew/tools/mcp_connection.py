@@ -1,0 +1,138 @@
+"""One running MCP server. This module imports the `mcp` extra, so it is loaded late."""
+
+import asyncio
+import json
+import re
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import CallToolResult, EmbeddedResource, TextContent, TextResourceContents
+
+from diffcrew.core.errors import DiffcrewError, ToolError
+from diffcrew.core.record import Json
+from diffcrew.definitions.fields import Server
+from diffcrew.definitions.rules import MCP_PREFIX
+from diffcrew.masking.secrets import mask
+from diffcrew.tools.process import kill_group
+from diffcrew.tools.tool import Tool, capped
+
+START_SECONDS = 60
+CALL_SECONDS = 120
+MAX_NAME_CHARACTERS = 128
+MAX_LOG_CHARACTERS = 1_000
+# The SDK stops only the server itself, and hides its id, which we need to stop its children.
+TELL_ID_AND_RUN = ("-c", 'echo $$ >&2; exec "$@"', "sh")
+CALL_ERRORS = (MCPError, httpx2.HTTPError, anyio.ClosedResourceError, RuntimeError, ValueError)
+
+
+class Connection:
+    """The client lives in a task of its own, so that its failures cannot cancel the agent."""
+
+    def __init__(self, name: str, server: Server, folder: Path) -> None:
+        self._name = name
+        self._log = ""
+        self._tools: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()
+        self._closing = asyncio.Event()
+        self._task = asyncio.create_task(self._hold(server, folder))
+
+    async def tools(self) -> list[Tool]:
+        either = (self._tools, self._task)
+        await asyncio.wait(either, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        if self._tools.done():
+            return self._tools.result()
+        cause = self._task.exception() if self._task.done() else f"silent for {START_SECONDS} s"
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        raise DiffcrewError(
+            f"The MCP server {self._name!r} did not start: {cause}. Check its configuration.\n"
+            f"{mask(self._log)[-MAX_LOG_CHARACTERS:]}".strip()
+        )
+
+    async def close(self) -> None:
+        self._closing.set()
+        if not self._tools.done():
+            self._task.cancel()
+        await asyncio.gather(self._task, return_exceptions=True)
+
+    async def _hold(self, server: Server, folder: Path) -> None:
+        async with self._client(server, folder) as client:
+            self._tools.set_result([tool async for tool in self._list(client)])
+            await self._closing.wait()
+
+    @asynccontextmanager
+    async def _client(self, server: Server, folder: Path) -> AsyncIterator[Client]:
+        if server.type == "ws":
+            raise DiffcrewError("ws is not supported, but stdio, http and sse are")
+        if server.type == "sse":
+            async with Client(sse_client(server.url, server.headers)) as client:
+                yield client
+        elif server.url:
+            async with (
+                httpx2.AsyncClient(headers=server.headers, timeout=CALL_SECONDS) as http,
+                Client(streamable_http_client(server.url, http_client=http)) as client,
+            ):
+                yield client
+        else:
+            # The SDK adds only HOME, PATH and four more such variables.
+            parameters = StdioServerParameters(
+                command="sh",
+                args=[*TELL_ID_AND_RUN, server.command, *server.args],
+                env={"CLAUDE_PROJECT_DIR": str(folder), **server.env},
+                cwd=folder,
+            )
+            with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as log:
+                try:
+                    async with Client(stdio_client(parameters, errlog=log)) as client:
+                        yield client
+                finally:
+                    log.seek(0)
+                    process_id, _, self._log = log.read(1_000_000).partition("\n")
+                    if process_id.isdigit():
+                        kill_group(int(process_id))
+
+    async def _list(self, client: Client) -> AsyncIterator[Tool]:
+        cursor = None
+        while True:
+            page = await client.list_tools(cursor=cursor)
+            for each in page.tools:
+                name = re.sub(r"[^\w-]", "_", f"{MCP_PREFIX}{self._name}__{each.name}", flags=re.A)
+                call = partial(_call, client, each.name)
+                yield Tool(
+                    name[:MAX_NAME_CHARACTERS], each.description or "", each.input_schema, call
+                )
+            if not (cursor := page.next_cursor):
+                return
+
+
+async def _call(client: Client, name: str, arguments: Json) -> str:
+    try:
+        result = await client.call_tool(name, arguments, read_timeout_seconds=CALL_SECONDS)
+    except CALL_ERRORS as error:
+        raise ToolError(f"The MCP server failed: {error}") from error
+    text = capped(await asyncio.to_thread(mask, _text(result)), "Ask for less.")
+    if result.is_error:
+        raise ToolError(text)
+    return text
+
+
+def _text(result: CallToolResult) -> str:
+    parts = []
+    for block in result.content:
+        match block:
+            case (
+                TextContent(text=text) | EmbeddedResource(resource=TextResourceContents(text=text))
+            ):
+                parts.append(text)
+            case _:
+                parts.append(f"[{block.type} left out]")
+    if not parts and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(parts)
