@@ -16,6 +16,7 @@ from diffcrew.core.errors import DiffcrewError, PublishError
 COMMANDS = {
     "review": "diffcrew.cli.review",
     "plan": "diffcrew.cli.plan",
+    "run": "diffcrew.cli.run",
     "agents": "diffcrew.cli.agents",
 }
 WRONG_CALL, INCOMPLETE, KILLED_BY = 2, 3, 128

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from diffcrew.changes.source import Source, open_change
+from diffcrew.cli.costs import Costs
 from diffcrew.cli.display import progress_display
 from diffcrew.cli.review_options import ReviewOptions
 from diffcrew.cli.rules import is_ci, subject_of
@@ -43,7 +44,8 @@ class Session:
         self._display = ExitStack()
         self._watchers = 0
         self._progress = Progress()
-        self._costs: dict[str, float] = {}
+        self._costs = Costs(self.environ)
+        self._stack.push_async_callback(self._costs.close)
 
     async def __aenter__(self) -> Self:
         loop = asyncio.get_running_loop()
@@ -83,12 +85,18 @@ class Session:
                 progress=self._progress,
                 stop=self._stop,
                 connect=lambda: self._connect(settings),
-                on_cost=lambda usd: self._on_cost(recorder.id, usd),
+                on_cost=lambda usd: self._progress.cost(
+                    self._costs.note(recorder.id, usd, settings)
+                ),
             )
         finally:
             self._watchers -= 1
             if not self._watchers:
-                self._display.close()
+                self.close_display()
+
+    def close_display(self) -> None:
+        """Live rows would draw over what is printed next."""
+        self._display.close()
 
     async def _connect(self, settings: Settings) -> Client:
         async with self._connecting:
@@ -96,10 +104,6 @@ class Session:
                 client = await asyncio.to_thread(connect, settings, self.environ)
                 self._client = await self._stack.enter_async_context(client)
         return self._client
-
-    def _on_cost(self, run: str, usd: float) -> None:
-        self._costs[run] = usd
-        self._progress.cost(sum(self._costs.values()))
 
     def _on_signal(self, number: int) -> None:
         """The first signal ends the agents and leaves time to report; a second one kills."""

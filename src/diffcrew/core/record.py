@@ -9,7 +9,9 @@ Json = dict[str, Any]
 
 Stop = Literal[
     "done",
-    "bound",  # out of money, tokens, time or turns
+    "budget",  # out of money or tokens
+    "deadline",
+    "turns",
     "overflow",  # too much to read or to write
     "stalled",
     "failed",  # refused, never finished, or three requests in a row went wrong

@@ -14,6 +14,7 @@ from diffcrew.core.record import Json
 from diffcrew.core.settings import matches
 
 AGENT = "Agent"
+FORK = "fork"  # as a subagent: a copy of the parent
 OWN_TOOLS = ("Read", "Grep", "Glob", "Bash", "Edit", "Write", AGENT, "Report", "Verdict")
 EVERY_TOOL = "*"
 MCP_PREFIX = "mcp__"

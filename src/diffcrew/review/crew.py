@@ -8,8 +8,7 @@ from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.diff import Group
 from diffcrew.core.settings import Settings
 from diffcrew.definitions.catalog import Catalog
-from diffcrew.definitions.rules import Permissions
-from diffcrew.runtime.team import FORK
+from diffcrew.definitions.rules import FORK, Permissions
 
 REVIEWERS = ("code-reviewer", "tester", "security")
 VERIFIER, DISPATCHER, QUICK = "verifier", "dispatcher", "quick-pass"

@@ -59,7 +59,7 @@ class Shortfall:
     @property
     def is_final(self) -> bool:
         """Without money, time or a model, the quick pass would fare no better."""
-        return self.outcome.stop in ("bound", "halted")
+        return self.outcome.stop in ("budget", "deadline", "halted")
 
     @property
     def reason(self) -> str:

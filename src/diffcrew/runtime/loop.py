@@ -34,7 +34,7 @@ FULL_CONTEXT_TOKENS = 160_000
 OUT_OF_BUDGET = "The budget was nearly spent. Raise --max-cost (`max-cost`) or --max-tokens."
 _STOPS: dict[type[ModelError], Stop] = {
     Halted: "halted",
-    BudgetError: "bound",
+    BudgetError: "budget",
     Overflow: "overflow",
     Stalled: "stalled",
 }
@@ -124,13 +124,13 @@ class _Loop:
     def _near_bound(self) -> Outcome | None:
         turns = self.agent.max_turns or DEFAULT_TURNS
         if self.turns >= turns:
-            return Outcome("bound", f"It used its {turns} turns. Raise `maxTurns` in its file.")
+            return Outcome("turns", f"It used its {turns} turns. Raise `maxTurns` in its file.")
         if self.turns and self.context_tokens > FULL_CONTEXT_TOKENS:
             return Outcome("overflow", "Its context filled up.")
         if self.host.is_nearly_over:
-            return Outcome("bound", self.host.out_of_time)
+            return Outcome("deadline", self.host.out_of_time)
         if self.turns and self.allowance.is_low(self._request(ANSWER_TOKENS[0])):
-            return Outcome("bound", OUT_OF_BUDGET)
+            return Outcome("budget", OUT_OF_BUDGET)
         return None
 
     def _tell_to_finish(self, bound: Outcome) -> None:

@@ -19,6 +19,19 @@ def save_record(record: Record, folder: Path) -> None:
     # An id starts with the time of its run.
     for outdated in sorted(folder.glob(f"*{SUFFIX}"))[:-KEPT_RECORDS]:
         outdated.unlink(missing_ok=True)
+        _patch_file(outdated.name.removesuffix(SUFFIX), folder).unlink(missing_ok=True)
+
+
+def save_patch(record_id: str, patch: bytes, folder: Path) -> Path:
+    """Unmasked, since it must apply. It stays beside the user's own copy of that code."""
+    file = _patch_file(record_id, folder)
+    file.write_bytes(patch)
+    return file
+
+
+def load_patch(record_id: str, folder: Path) -> bytes:
+    file = _patch_file(record_id, folder)
+    return file.read_bytes() if file.exists() else b""
 
 
 def load_record(record_id: str, folder: Path) -> Record:
@@ -32,3 +45,7 @@ def load_record(record_id: str, folder: Path) -> Record:
         raise DiffcrewError(
             f"{saved[record_id]} is damaged, or from a newer diffcrew. Start a new run."
         ) from error
+
+
+def _patch_file(record_id: str, folder: Path) -> Path:
+    return folder / f"{record_id}.patch"

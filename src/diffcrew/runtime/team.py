@@ -16,7 +16,7 @@ from diffcrew.core.errors import DiffcrewError, ToolError
 from diffcrew.core.record import Json
 from diffcrew.definitions.catalog import Catalog
 from diffcrew.definitions.prompts import prompt
-from diffcrew.definitions.rules import AGENT, Permissions, name_key
+from diffcrew.definitions.rules import AGENT, FORK, Permissions, name_key
 from diffcrew.models.budget import Allowance
 from diffcrew.models.client import Client
 from diffcrew.models.messages import Watcher
@@ -30,7 +30,6 @@ from diffcrew.tools.hooks import hook_refusal
 from diffcrew.tools.mcp import mcp_tools
 from diffcrew.tools.tool import Tool, tool
 
-FORK = "fork"
 HANDOVERS = 2
 
 
@@ -52,7 +51,7 @@ class Post:
     depth: int = 0
     parent: str | None = None
     inherited: tuple[Tool, ...] = ()  # the tools of its parent's MCP servers
-    history: tuple[Json, ...] = ()  # a fork's copy of its parent's messages
+    history: tuple[Json, ...] = ()  # the messages that a fork or a resumed run goes on from
 
 
 @dataclass
@@ -66,7 +65,13 @@ class _Running:
 
 class Team:
     def __init__(
-        self, host: Host, client: Client, catalog: Catalog, rules: Tree | None, *, in_review: bool
+        self,
+        host: Host,
+        client: Client,
+        catalog: Catalog,
+        rules: Tree | None,
+        *,
+        in_review: bool = False,
     ) -> None:
         self._host, self._client, self._catalog, self._rules = host, client, catalog, rules
         self._find = catalog.for_review if in_review else catalog.get
@@ -79,14 +84,19 @@ class Team:
         self._copies.close()
 
     async def run(
-        self, definition: AgentDefinition, briefing: Briefing, allowance: Allowance, task: str = ""
+        self,
+        definition: AgentDefinition,
+        briefing: Briefing,
+        allowance: Allowance,
+        task: str = "",
+        history: tuple[Json, ...] = (),
     ) -> Outcome:
         """Run an agent, and whatever it delegates, to the end. All of it spends one allowance."""
         settings = self._host.settings
         model, effort = definition.model or settings.model, definition.effort or settings.effort
         permissions = self._permissions(definition, None)
         return await self._see_through(
-            Post(definition, briefing, allowance, permissions, model, effort), task
+            Post(definition, briefing, allowance, permissions, model, effort, history=history), task
         )
 
     async def _see_through(self, post: Post, task: str) -> Outcome:
@@ -205,7 +215,7 @@ class Team:
     async def _served(self, post: Post) -> AsyncIterator[tuple[Tool, ...]]:
         """The tools of the agent's MCP servers, beside those of its parent's."""
         definition, host = post.definition, self._host
-        if post.history or not definition.mcp_servers:
+        if (post.history and post.parent) or not definition.mcp_servers:
             yield post.inherited
             return
         folder = await self._copy_of_base()

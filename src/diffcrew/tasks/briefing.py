@@ -1,0 +1,36 @@
+"""What an agent is told when it is given a task."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from diffcrew.core.agents import AgentDefinition
+from diffcrew.definitions.guidelines import Guidelines
+from diffcrew.definitions.prompts import prompt
+from diffcrew.masking.secrets import mask
+from diffcrew.runtime.blocks import text_block, user_message
+from diffcrew.runtime.opening import Opening
+from diffcrew.tools.tool import Tool
+
+
+@dataclass(frozen=True)
+class TaskBriefing:
+    """Each agent gets its own prompt and its task, and nothing of its parent's conversation."""
+
+    label: str
+    tools: tuple[Tool, ...]
+    guidelines: Guidelines
+    language: str
+    finish: Tool | None = None
+
+    @asynccontextmanager
+    async def open(self, definition: AgentDefinition, task: str) -> AsyncIterator[Opening]:
+        system = prompt(
+            "task-system",
+            role=definition.prompt,
+            finish=self.finish,
+            language=self.language,
+            guidelines="" if definition.omit_guidelines else self.guidelines.for_repository(),
+        )
+        message = user_message(text_block(mask(task.strip()) or "Do your job."))
+        yield Opening(system, (message,), self.tools, self.finish)

@@ -1,0 +1,57 @@
+"""Takes up a saved run where it stopped."""
+
+import tempfile
+from pathlib import Path
+
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.record import Json, Transcript
+from diffcrew.core.result import TaskResult
+from diffcrew.definitions.prompts import prompt
+from diffcrew.masking.secrets import mask
+from diffcrew.runtime.blocks import text_block, tool_calls, tool_result, user_message
+from diffcrew.runtime.records import load_patch, load_record
+from diffcrew.tasks.run import Workshop, agent_named, run_task
+from diffcrew.tools.workspace import Workspace
+
+# A thinking block is signed for the exact text before it, which masking or new tools may change.
+_SIGNED = ("thinking", "redacted_thinking")
+
+
+async def resume_task(shop: Workshop, record_id: str, folder: Path, task: str) -> TaskResult:
+    """Go on with the run's first agent, its messages and its edits."""
+    record = load_record(record_id, folder)
+    roots = [each for each in record.transcripts if each.parent is None]
+    if record.command != "run" or not roots:
+        raise DiffcrewError(f"{record.id} is a {record.command}. Only a `run` can be resumed.")
+    patch = load_patch(record.id, folder)
+    edits_lost = bool(record.patch) and not _restore(patch, shop.workspace)
+    history = _continued(roots[-1], prompt("resume", task=mask(task), edits_lost=edits_lost))
+    agent = agent_named(roots[-1].agent, shop.catalog)
+    return await run_task(shop, agent, "\n\n".join(filter(None, [record.task, task])), history)
+
+
+def _continued(transcript: Transcript, request: str) -> tuple[Json, ...]:
+    messages = [
+        {**message, "content": content}
+        for message in transcript.messages
+        if (content := [block for block in message["content"] if block["type"] not in _SIGNED])
+    ]
+    if messages[-1]["role"] == "user":
+        pending = messages.pop()["content"]
+    else:
+        calls = tool_calls(messages[-1]["content"])
+        pending = [tool_result(call, "The run was interrupted.", is_error=True) for call in calls]
+    return (*messages, user_message(*pending, text_block(request)))
+
+
+def _restore(patch: bytes, workspace: Workspace) -> bool:
+    repository = workspace.trees.repository
+    with tempfile.TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        repository.git("read-tree", workspace.tree.id, env=index)
+        try:
+            repository.git("apply", "--cached", "--whitespace=nowarn", stdin=patch, env=index)
+        except DiffcrewError:
+            return False
+        workspace.restore(repository.git("write-tree", env=index).decode().strip())
+    return True
