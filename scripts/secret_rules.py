@@ -1,12 +1,11 @@
 """Write masking/rules.jsonl from the installed Kingfisher. Run it after upgrading that library.
 
 Kingfisher takes seconds to compile its whole catalog and cannot list it without compiling. With a
-copy that gives each rule's keywords, a run compiles only the few rules that its text calls for.
+copy that has cheap tests for each rule, a run compiles only the few rules that its text calls for.
 """
 
 import json
 import re
-import warnings
 from pathlib import Path
 from re import _parser as regex
 
@@ -30,6 +29,9 @@ REPLACED = re.compile(r"\.(private-key|generic-credential-uri|mongodb-connection
 PUBLIC = re.compile(r"(client-id|-pub-|public-key|publishable)")
 # Text is masked without knowing its file. Of the rules for one kind of file, these are safe in any.
 SAFE_ANYWHERE = re.compile(r"(kubernetes-secret-yaml|nuget-config-password|freemius-secret-key)$")
+# An open-ended wildcard could keep Python's engine busy for hours; Kingfisher's takes linear time.
+BACKTRACKS = re.compile(r"(?<!\\)\.\)?[*+]")
+POSIX_CLASSES = {"alnum": "A-Za-z0-9", "alpha": "A-Za-z", "xdigit": "0-9A-Fa-f"}
 MOST_SPELLINGS = 16
 
 
@@ -43,7 +45,12 @@ def main() -> None:
     for _, rule in sorted(rules.items()):
         rule["betterleaks_filter"] = without(rule["betterleaks_filter"], common)
         definition = without_nulls({field: rule.get(field) for field in FIELDS})
-        entry = {"keywords": keywords(rule, rules) if is_wanted(rule) else [], "rule": definition}
+        needed = [rules[o["rule_id"]] for o in rule["depends_on_rule"] if not o["optional"]]
+        entry = {
+            "keywords": keywords(rule) if is_wanted(rule) else [],
+            "probes": [p for p in map(in_python, [rule, *needed]) if not BACKTRACKS.search(p)],
+            "rule": definition,
+        }
         lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
     TARGET.write_text("".join(lines))
 
@@ -70,21 +77,20 @@ def without_nulls(value):
     return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
-def keywords(rule: dict, rules: dict) -> list[list[str]]:
-    """Lists of lower-case strings. Text that matches the rule holds a string of every list."""
-    needed = [rules[other["rule_id"]] for other in rule["depends_on_rule"] if not other["optional"]]
-    lists = [words for each in (rule, *needed) for words in required(parsed(each))]
-    # A rule with no keyword to speak of would load for every text, and so is left out.
-    least = 3 if any(shortest(words) >= 3 for words in lists) else 2
-    return sorted(map(list, {tuple(sorted(words)) for words in lists if shortest(words) >= least}))
+def keywords(rule: dict) -> list[str]:
+    """Lower-case strings, one of which is in every match."""
+    words = max(required(regex.parse(in_python(rule))), key=shortest)
+    return sorted(word for word in words if not any(o != word and o in word for o in words))
 
 
-def parsed(rule: dict):
-    # Rust's syntax, bent just enough for Python's parser.
-    pattern = re.sub(r"\(\?-?[a-zA-Z]+\)", "", rule["detection_regex"])
-    pattern = re.sub(r"\[:\w+:\]", r"\\w", pattern).replace(r"\z", r"\Z").replace("(?<", "(?P<")
-    with warnings.catch_warnings(action="ignore"):
-        return regex.parse(pattern)
+def in_python(rule: dict) -> str:
+    """The rule's pattern in Python's syntax. It may match more than the original."""
+    pattern = rule["detection_regex"]
+    flags = "".join(sorted(set("".join(re.findall(r"\(\?([ims]+)\)", pattern)))))
+    pattern = re.sub(r"\(\?-?[imsu]+\)", "", pattern)
+    pattern = re.sub(r"\[:(\w+):\]", lambda match: POSIX_CLASSES[match[1]], pattern)
+    pattern = re.sub(r"\(\?P?<\w+>|\(\?-u:", "(?:", pattern).replace(r"\z", r"\Z")
+    return f"(?a{flags}){pattern}"
 
 
 def required(nodes, run=frozenset({""})) -> list[set[str]]:

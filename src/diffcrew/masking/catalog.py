@@ -1,6 +1,7 @@
 """Vendors' key formats, found by Kingfisher in this process and never validated.
 
-Compiling every rule takes seconds, so a rule is compiled when a text first holds its keywords.
+Compiling every rule takes seconds, so a rule is compiled only when a text holds one of its
+keywords and Python's own engine finds its pattern there. Kingfisher then applies its filters.
 scripts/secret_rules.py writes rules.jsonl; NOTICE has the rules' licences.
 """
 
@@ -27,12 +28,13 @@ _GUESSES = re.compile(r"jwt|curl-auth|kubernetes-secret|nuget-config")
 
 
 class Rule(NamedTuple):
-    keywords: list[list[str]]  # a match holds a word of every list
+    keywords: list[str]  # a match holds one of them
+    probes: list[str]  # the patterns of the rule and its helpers, for Python's engine
     definition: dict[str, Any]
 
 
 def vendor_keys(text: str) -> Iterator[Secret]:
-    wanted = _rules_for(text.lower())
+    wanted = _rules_for(text)
     # One byte for each character, so that the scanner's offsets are the text's.
     data = text.replace("\0", " ").encode("ascii", errors="replace") if wanted else b""
     for rule_id in wanted:
@@ -46,15 +48,15 @@ def vendor_keys(text: str) -> Iterator[Secret]:
                 yield Secret(start, end, kind, "fragment", text[start:end])
 
 
-def _rules_for(lowered: str) -> list[str]:
-    near = " ".join(_around_long_words(_DIGEST.sub("", lowered)))
+def _rules_for(text: str) -> list[str]:
+    near = " ".join(_around_long_words(_DIGEST.sub("", text.lower())))
     if not near:
         return []
     called = {rule for word, rules in _rules_by_keyword().items() if word in near for rule in rules}
     return sorted(
         rule_id
         for rule_id in called
-        if all(any(word in lowered for word in words) for words in _rules()[rule_id].keywords)
+        if all(re.search(probe, text) for probe in _rules()[rule_id].probes)
     )
 
 
@@ -71,14 +73,17 @@ def _around_long_words(text: str) -> Iterator[str]:
 def _rules() -> dict[str, Rule]:
     lines = resources.files(__package__).joinpath("rules.jsonl").read_bytes().splitlines()
     entries = map(json.loads, lines)
-    return {entry["rule"]["id"]: Rule(entry["keywords"], entry["rule"]) for entry in entries}
+    return {
+        entry["rule"]["id"]: Rule(entry["keywords"], entry["probes"], entry["rule"])
+        for entry in entries
+    }
 
 
 @cache
 def _rules_by_keyword() -> dict[str, list[str]]:
     index: dict[str, list[str]] = {}
     for rule_id, rule in _rules().items():
-        for word in {word for words in rule.keywords for word in words}:
+        for word in rule.keywords:
             index.setdefault(word, []).append(rule_id)
     return index
 

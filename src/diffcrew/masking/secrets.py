@@ -12,7 +12,7 @@ from diffcrew.masking.own_rules import assigned, logins, loose_keys
 from diffcrew.masking.private_keys import private_keys
 from diffcrew.masking.secret import MASK, Secret, is_placeholder
 
-__all__ = ["MASK", "find_secrets", "hunk_text", "mask", "mask_diff", "mask_json"]
+__all__ = ["MASK", "find_secrets", "hunk_text", "mask", "mask_diff", "mask_hunk", "mask_json"]
 
 Value = TypeVar("Value")
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|WEBHOOK|WEBHOOK_URL|BEDROCK)$")
@@ -52,6 +52,10 @@ def mask_diff(diff: Diff) -> Diff:
         for file in diff.files
     )
     return replace(diff, files=files, title=mask(diff.title), description=mask(diff.description))
+
+
+def mask_hunk(hunk: Hunk) -> Hunk:
+    return _masked_hunk(hunk, _own_secrets())
 
 
 def hunk_text(hunk: Hunk) -> str:

@@ -1,0 +1,117 @@
+"""Known vulnerabilities in the versions that a change brings in."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import yaml
+
+from diffcrew.changes.kinds import is_lock
+from diffcrew.checks.dependencies.advisory import Advisory, version_order
+from diffcrew.checks.dependencies.formats import Reader, reader_for
+from diffcrew.checks.dependencies.osv import OsvError, advisories
+from diffcrew.checks.dependencies.package import Listing, Package
+from diffcrew.checks.hit import Hit, Note, first_changed_line
+from diffcrew.checks.versions import Versions
+from diffcrew.core.diff import FileDiff
+from diffcrew.core.findings import RANK
+from diffcrew.core.words import Words
+
+ADVISORIES_NAMED = 3
+# What a parser raises, and what a reader does when a valid file has another shape than the format's.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, yaml.YAMLError)
+
+
+def vulnerable_dependencies(
+    files: Sequence[FileDiff], versions: Versions, say: Words
+) -> Iterator[Hit | Note]:
+    new: dict[Package, FileDiff] = {}
+    # A version in both is reported in the manifest, where it is mended.
+    for file in sorted(files, key=lambda file: is_lock(file.path)):
+        if file.added and (read := reader_for(file.path)):
+            try:
+                new = dict.fromkeys(_brought_in(file, read, versions), file) | new
+            except _MALFORMED:
+                yield Note(say("The dependencies in {path} could not be read.", path=file.path))
+    packages = _worth_asking(list(new))
+    if private := {package.name for package in new} - {package.name for package in packages}:
+        text = say(
+            "Not looked up in OSV, as they may be private: {count} packages.", count=len(private)
+        )
+        yield Note(text)
+    try:
+        found = advisories(packages) if packages else {}
+    except OsvError as error:
+        text = say("The dependency check did not run: OSV could not be reached ({why}).", why=error)
+        yield Note(text)
+        return
+    for package, records in found.items():
+        if current := _distinct(records):
+            yield _hit(package, new[package], current, say)
+
+
+def _brought_in(file: FileDiff, read: Reader, versions: Versions) -> list[Package]:
+    text = versions.after(file)
+    if text is None:
+        raise ValueError("only some lines are known")
+    old: set[Package] = set()
+    with suppress(*_MALFORMED):  # there was no such file, or the change mends it
+        old = set(read(Listing(file.old_path or file.path, versions.before(file), versions.base)))
+    return sorted(set(read(Listing(file.path, text, versions.head))) - old)
+
+
+def _worth_asking(packages: list[Package]) -> list[Package]:
+    """No name that any file calls private, and no range whose exact version is known."""
+    private = {(p.ecosystem, p.name) for p in packages if not p.is_public}
+    exact = {(p.ecosystem, p.name) for p in packages if p.is_exact}
+    public = (p for p in packages if (p.ecosystem, p.name) not in private)
+    return [p for p in public if p.is_exact or (p.ecosystem, p.name) not in exact]
+
+
+def _distinct(records: list[Advisory]) -> list[Advisory]:
+    """Worst first. Several databases list one vulnerability; a record with a rating wins."""
+    kept, known = [], set[str]()
+    for record in sorted(records, key=lambda each: -RANK[r] if (r := each.rating()) else 0):
+        names = {record.id, *record.aliases}
+        if not record.withdrawn and not names & known:
+            kept.append(record)
+            known |= names
+    return sorted(kept, key=lambda each: -RANK[each.rating() or "medium"])
+
+
+def _hit(package: Package, file: FileDiff, records: list[Advisory], say: Words) -> Hit:
+    named = f"{package.name} {package.version}"
+    fixes = [fix for record in records if (fix := record.fixed_in(package))]
+    sentences = [
+        f"{record.id}: {record.summary.rstrip('.')}." if record.summary else f"{record.id}."
+        for record in records[:ADVISORIES_NAMED]
+    ]
+    if len(records) > ADVISORIES_NAMED:
+        sentences.append(say("And {count} more.", count=len(records) - ADVISORIES_NAMED))
+    if fixes:
+        sentences.append(say("Upgrade to {version}.", version=max(fixes, key=version_order)))
+    if len(fixes) < len(records):
+        sentences.append(say("Without a fixed version: {count}.", count=len(records) - len(fixes)))
+    if package.is_exact:
+        severity = records[0].rating() or "medium"
+        title = say("Vulnerable dependency: {package}", package=named)
+    else:  # an installer picks the newest version of a range
+        severity = "low"
+        title = say("The range allows a vulnerable version: {package}", package=named)
+    line = _line_of(package, file)
+    return Hit("vulnerable-dependency", file, line, severity, title, " ".join(sentences), named)
+
+
+def _line_of(package: Package, file: FileDiff) -> int:
+    """The added line with the version; a lock file has the name there or a few lines above."""
+    spelled = "[-_.]+".join(map(re.escape, re.split(r"[-_.]+", package.name)))
+    name = re.compile(rf"(?<![\w.-]){spelled}(?![\w.-])", re.IGNORECASE)
+    version = re.sub(r"(\.0)+$", "", package.version)
+    lines = [line for line in file.lines if line.new]
+    for reach in (0, 1, 3):
+        for index, line in enumerate(lines):
+            if line.new and line.kind == "+" and version in line.text:
+                near = lines[max(0, index - reach) : index + 1]
+                if any(name.search(each.text) for each in near):
+                    return line.new
+    return first_changed_line(file)

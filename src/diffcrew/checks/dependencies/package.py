@@ -1,0 +1,46 @@
+"""A dependency as a lock file or a manifest states it."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from diffcrew.checks.versions import read_text
+from diffcrew.core.files import Files
+
+
+class Package(NamedTuple):
+    """One version of a package. The project's own packages and folders are never listed."""
+
+    ecosystem: str  # as OSV spells it
+    name: str
+    version: str
+    is_public: bool  # from the ecosystem's own registry; no other name may leave the machine
+    is_exact: bool = True  # else `version` is the lowest that a range allows
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A file that lists dependencies, among the files that may say where they come from."""
+
+    path: str
+    text: str
+    files: Files | None
+
+    def nearby(self, name: str) -> Iterator[str]:
+        """The text of each file of that name in the listing's folder and above it."""
+        paths = (posixpath.normpath(folder / name) for folder in PurePosixPath(self.path).parents)
+        return filter(None, (read_text(self.files, path) for path in paths))
+
+
+def is_at(url: object, *hosts: str) -> bool:
+    return urlsplit(str(url).strip("\"' ")).hostname in hosts
+
+
+def lowest_version(requirement: str) -> str | None:
+    """1.2.0 for ^1.2, ~1.2, >=1.2 <2 or 1.2.x; None where there is no such bound."""
+    match = re.match(r"\s*(?:\^|~|>=|=)?\s*v?(\d+(?:\.\d+){0,2})(-[\w.-]+)?", requirement)
+    return match and match[1] + ".0" * (2 - match[1].count(".")) + (match[2] or "")

@@ -1,0 +1,131 @@
+"""Python's requirement files, pyproject.toml and lock files."""
+
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from diffcrew.checks.dependencies.package import Listing, Package, is_at
+from diffcrew.checks.versions import read_text
+
+_INDEX = re.compile(r"^\s*(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]*(\S+)", re.MULTILINE)
+_INCLUDE = re.compile(r"^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)
+
+
+def requirements(listing: Listing) -> Iterator[Package]:
+    folder = posixpath.dirname(listing.path)
+    paths = (posixpath.join(folder, name) for name in _INCLUDE.findall(listing.text))
+    included = (read_text(listing.files, posixpath.normpath(path)) for path in paths)
+    indexes = _INDEX.findall("\n".join((listing.text, *included)))
+    # Beside a second index, any name may be a private one.
+    is_public = all(map(_is_pypi, indexes)) and _project_uses_pypi(listing)
+    lines = (re.split(r"\s(?:#|--)|\\", line)[0] for line in listing.text.splitlines())
+    return _required(lines, is_public)
+
+
+def pyproject(listing: Listing) -> Iterator[Package]:
+    data = tomllib.loads(listing.text)
+    project, tool = data.get("project", {}), data.get("tool", {})
+    groups = [
+        project.get("dependencies", []),
+        *project.get("optional-dependencies", {}).values(),
+        *data.get("dependency-groups", {}).values(),
+    ]
+    lines = [line for group in groups for line in group if isinstance(line, str)]
+    elsewhere = set(tool.get("uv", {}).get("sources", {}))
+    poetry = tool.get("poetry", {})
+    for group in (poetry, *poetry.get("group", {}).values()):
+        for name, wanted in group.get("dependencies", {}).items():
+            if isinstance(wanted, dict) and wanted.keys() & {"git", "path", "url", "source"}:
+                elsewhere.add(name)
+            elif name != "python":
+                lines.append(name + _poetry_range(wanted))
+    skipped = {canonicalize_name(name) for name in (*elsewhere, project.get("name", ""))}
+    is_public = _uses_pypi(data) and _project_uses_pypi(listing)
+    return (package for package in _required(lines, is_public) if package.name not in skipped)
+
+
+def uv_lock(listing: Listing) -> Iterator[Package]:
+    for entry in tomllib.loads(listing.text).get("package", []):
+        if registry := entry.get("source", {}).get("registry"):
+            yield _locked(entry["name"], entry["version"], _is_pypi(registry))
+
+
+def poetry_lock(listing: Listing) -> Iterator[Package]:
+    for entry in tomllib.loads(listing.text).get("package", []):
+        source = entry.get("source", {})
+        if source.get("type", "legacy") == "legacy":
+            yield _locked(entry["name"], entry["version"], not source or _is_pypi(source["url"]))
+
+
+def pdm_lock(listing: Listing) -> Iterator[Package]:
+    is_public = _project_uses_pypi(listing)
+    for entry in tomllib.loads(listing.text).get("package", []):
+        if not entry.keys() & {"git", "path", "url"}:
+            yield _locked(entry["name"], entry["version"], is_public)
+
+
+def pylock(listing: Listing) -> Iterator[Package]:
+    for entry in tomllib.loads(listing.text).get("packages", []):
+        if files := entry.get("wheels") or ("sdist" in entry and [entry["sdist"]]):
+            yield _locked(entry["name"], entry["version"], _is_pypi(files[0].get("url")))
+
+
+def pipfile_lock(listing: Listing) -> Iterator[Package]:
+    data = json.loads(listing.text)
+    sources = {s["name"]: _is_pypi(s["url"]) for s in data.pop("_meta", {}).get("sources", [])}
+    for section in data.values():
+        for name, entry in section.items():
+            if "version" in entry and not entry.keys() & {"git", "path", "file"}:
+                is_public = sources.get(entry.get("index"), all(sources.values()))
+                yield _locked(name, entry["version"].lstrip("="), is_public)
+
+
+def _required(lines: Iterable[str], is_public: bool) -> Iterator[Package]:
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            continue  # a comment, an option or a path
+        for bound in requirement.specifier:
+            if bound.operator in ("==", "===", ">=", "~="):
+                version = bound.version.removesuffix(".*")
+                is_exact = bound.operator.startswith("=") and version == bound.version
+                yield _locked(requirement.name, version, is_public)._replace(is_exact=is_exact)
+
+
+def _poetry_range(wanted: object) -> str:
+    text = str(wanted.get("version", "") if isinstance(wanted, dict) else wanted)
+    return f"=={text}" if text[:1].isdigit() else re.sub(r"^(\^|~(?!=))", ">=", text)
+
+
+def _locked(name: str, version: str, is_public: bool) -> Package:
+    return Package("PyPI", canonicalize_name(name), str(version), is_public)
+
+
+def _is_pypi(url: object) -> bool:
+    return is_at(url, "pypi.org", "pypi.python.org", "files.pythonhosted.org")
+
+
+def _project_uses_pypi(listing: Listing) -> bool:
+    projects = [*map(tomllib.loads, listing.nearby("pyproject.toml"))]
+    projects += ({"tool": {"uv": tomllib.loads(text)}} for text in listing.nearby("uv.toml"))
+    urls = re.findall(r"\w+://\S+", "\n".join(listing.nearby("pip.conf")))
+    return all(map(_uses_pypi, projects)) and all(map(_is_pypi, urls))
+
+
+def _uses_pypi(project: dict[str, Any]) -> bool:
+    """Whether a name with no source of its own can only come from PyPI."""
+    uv, poetry, pdm = (project.get("tool", {}).get(name, {}) for name in ("uv", "poetry", "pdm"))
+    urls = [
+        index["url"]
+        for index in (*uv.get("index", []), *poetry.get("source", []), *pdm.get("source", []))
+        if "url" in index and not index.get("explicit") and index.get("priority") != "explicit"
+    ]
+    urls += [uv.get("index-url"), *uv.get("extra-index-url", []), *uv.get("find-links", [])]
+    return all(map(_is_pypi, filter(None, urls)))

@@ -1,0 +1,130 @@
+"""Secrets on added lines, in the change as a whole and in each of its commits."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import NamedTuple
+
+from diffcrew.changes.git import GitError
+from diffcrew.changes.kinds import is_prose, is_test, set_aside
+from diffcrew.changes.source import Trees
+from diffcrew.checks.commits import read_commits
+from diffcrew.checks.hit import Hit, Note
+from diffcrew.core.diff import FileDiff, Line
+from diffcrew.core.findings import Severity
+from diffcrew.core.settings import SETTINGS_FILE, Settings
+from diffcrew.core.words import Words
+from diffcrew.masking.secret import Secret
+from diffcrew.masking.secrets import find_secrets, hunk_text
+
+
+class Sighting(NamedTuple):
+    secret: Secret
+    file: FileDiff
+    line: Line
+
+
+def is_ignored(file: FileDiff) -> bool:
+    """Set aside by the team's settings, and not merely by its kind."""
+    return (file.skipped or "").endswith(SETTINGS_FILE)
+
+
+class Leaks:
+    """Remembers what it has seen, so that the history adds only what the whole change hides."""
+
+    def __init__(self, say: Words) -> None:
+        self._say = say
+        self._seen: set[str] = set()
+
+    def in_files(self, files: Sequence[FileDiff]) -> Iterator[Hit]:
+        say = self._say
+        added, moved = _added_and_moved(files)
+        self._seen |= moved | {sighting.secret.value for sighting in added}
+        for sighting in added:
+            hit = self._hit(sighting)
+            if hit and sighting.secret.value in moved:
+                old = say("It was there before this change, which only moves it.")
+                yield replace(hit, severity="low", detail=f"{old} {hit.detail}")
+            elif hit:
+                yield hit
+
+    def in_history(self, trees: Trees, settings: Settings) -> Iterator[Hit | Note]:
+        """Call it after `in_files`."""
+        say = self._say
+        try:
+            commits, is_whole = read_commits(trees, keep=lambda text: bool(find_secrets(text)))
+        except GitError:  # such as a partial clone that cannot reach its remote
+            commits, is_whole = [], False
+        for commit in commits:
+            files = set_aside(commit.files, trees.rules, settings)
+            added, moved = _added_and_moved([file for file in files if not is_ignored(file)])
+            self._seen |= moved
+            for sighting in added:
+                if sighting.secret.value not in self._seen and (hit := self._hit(sighting)):
+                    self._seen.add(sighting.secret.value)
+                    yield self._in_commit(hit, commit.id[:8])
+        if not is_whole:
+            yield Note(
+                say(
+                    "Not every commit of the change was searched for secrets that a later one"
+                    " removes: the clone is shallow or partial, or the history is too large."
+                )
+            )
+
+    def _hit(self, sighting: Sighting) -> Hit | None:
+        secret, file, line = sighting
+        say, severity = self._say, _severity(secret, file)
+        if not severity or not line.new:
+            return None
+        if secret.evidence == "guess":
+            title = say("Possible secret ({kind})", kind=secret.kind)
+            detail = say("If it is real, revoke it and read it from the environment instead.")
+        else:
+            title = say("Secret in the code ({kind})", kind=secret.kind)
+            detail = say(
+                "Read it from the environment instead. If it was ever pushed, revoke it: deleting"
+                " the line leaves it in the history."
+            )
+        # An id is public, and a password could be guessed against its hash. A key cannot.
+        subject = secret.value if secret.evidence == "key" else ""
+        return Hit("secret", file, line.new, severity, title, detail, subject)
+
+    def _in_commit(self, hit: Hit, commit: str) -> Hit:
+        say = self._say
+        detail = say(
+            "Commit {commit} adds it at this line and a later commit removes it, so it stays in"
+            " the history. Revoke it, and rewrite the branch without it.",
+            commit=commit,
+        )
+        title = say("{title}, in an earlier commit", title=hit.title)
+        return replace(hit, rule="secret-in-history", title=title, detail=detail)
+
+
+def _severity(secret: Secret, file: FileDiff) -> Severity | None:
+    """Tests, docs and other people's files are full of made-up passwords, but not of real keys."""
+    is_example = is_test(file.path) or is_prose(file.path) or bool(file.skipped)
+    if secret.evidence == "guess":
+        return None if is_example else "medium"
+    return "medium" if is_example and secret.evidence == "login" else "high"
+
+
+def _added_and_moved(files: Sequence[FileDiff]) -> tuple[list[Sighting], set[str]]:
+    """The first added line of each secret in each file, and the values on removed lines."""
+    added: dict[tuple[str, str], Sighting] = {}
+    removed = set()
+    for sighting in (sighting for file in files for sighting in _sightings(file)):
+        if sighting.line.kind == "+":
+            added.setdefault((sighting.file.path, sighting.secret.value), sighting)
+        elif sighting.line.kind == "-" and sighting.secret.kind != "private-key":
+            # The old and new lines of a replaced private key make up one value.
+            removed.add(sighting.secret.value)
+    return list(added.values()), removed
+
+
+def _sightings(file: FileDiff) -> Iterator[Sighting]:
+    for hunk in file.hunks:
+        secrets = [s for s in find_secrets(hunk_text(hunk)) if s.evidence != "fragment"]
+        ends = list(accumulate(len(line.text) + 1 for line in hunk.lines)) if secrets else []
+        for secret in secrets:
+            yield Sighting(secret, file, hunk.lines[bisect_right(ends, secret.start)])

@@ -1,0 +1,61 @@
+"""Runs the checks that need no model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from diffcrew.changes.kinds import is_lock, is_manifest
+from diffcrew.changes.source import Change
+from diffcrew.checks.conflicts import conflict_markers
+from diffcrew.checks.findings import to_findings
+from diffcrew.checks.hidden import hidden_characters
+from diffcrew.checks.hit import Hit, Note
+from diffcrew.checks.leaks import Leaks, is_ignored
+from diffcrew.checks.notices import notices
+from diffcrew.checks.versions import Versions
+from diffcrew.checks.workflows import risky_workflows
+from diffcrew.core.diff import FileDiff
+from diffcrew.core.findings import Finding
+from diffcrew.core.settings import Settings
+from diffcrew.core.words import Words
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the static checks found, and what they could not do."""
+
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+
+
+def run_checks(change: Change, settings: Settings) -> Checked:
+    """Check a change that is not yet masked. Nothing that comes back holds a secret."""
+    say = Words(settings.language)
+    files = [file for file in change.diff.files if not is_ignored(file)]
+    leaks = Leaks(say)
+    results = [*leaks.in_files(files)]
+    if change.trees:
+        results += leaks.in_history(change.trees, settings)
+    results += _in_text(files, Versions.of(change), settings)
+    results += notices([file for file in files if not file.skipped], say)
+    return Checked(
+        to_findings([hit for hit in results if isinstance(hit, Hit)], settings),
+        tuple(note.text for note in results if isinstance(note, Note)),
+    )
+
+
+def _in_text(
+    files: Sequence[FileDiff], versions: Versions, settings: Settings
+) -> Iterator[Hit | Note]:
+    say = Words(settings.language)
+    # Generated and vendored files are someone else's to mend, but a lock file is the project's.
+    own = [file for file in files if not file.skipped or is_lock(file.path)]
+    for file in own:
+        yield from conflict_markers(file, say)
+        yield from hidden_characters(file, say)
+        yield from risky_workflows(file, versions, say)
+    listings = [file for file in own if is_lock(file.path) or is_manifest(file.path)]
+    if settings.osv and listings:
+        # Most changes touch no dependency, and need not load the parsers.
+        from diffcrew.checks.dependencies.check import vulnerable_dependencies
+
+        yield from vulnerable_dependencies(listings, versions, say)

@@ -1,0 +1,37 @@
+"""The whole text of a changed file, for checks that parse it."""
+
+from dataclasses import dataclass
+
+from diffcrew.changes.source import Change
+from diffcrew.checks.hit import added_lines
+from diffcrew.core.diff import FileDiff
+from diffcrew.core.files import Files
+
+
+@dataclass(frozen=True)
+class Versions:
+    """The files before and after a change. A piped diff that fits no commit has neither."""
+
+    base: Files | None
+    head: Files | None
+
+    @classmethod
+    def of(cls, change: Change) -> "Versions":
+        return cls(change.trees.base, change.trees.head) if change.trees else cls(None, None)
+
+    def before(self, file: FileDiff) -> str:
+        return read_text(self.base, file.old_path or file.path)
+
+    def after(self, file: FileDiff) -> str | None:
+        """None when only some of the file's lines are known."""
+        if self.head:
+            return read_text(self.head, file.path)
+        if file.status == "added":
+            return "\n".join(text for _, text in added_lines(file)).removeprefix("\ufeff")
+        return None
+
+
+def read_text(files: Files | None, path: str) -> str:
+    """Empty when there is no such file."""
+    content = files.read(path) if files else None
+    return (content or b"").decode("utf-8-sig", errors="replace")

@@ -1,0 +1,106 @@
+"""Risky edits to GitHub's workflows and actions, found by zizmor without the network."""
+
+import json
+import re
+import subprocess
+from collections.abc import Iterator
+from typing import Any
+
+from diffcrew.checks.hit import Hit, Note, added_lines
+from diffcrew.checks.versions import Versions
+from diffcrew.core.diff import FileDiff
+from diffcrew.core.findings import Severity
+from diffcrew.core.words import Words
+
+RULE = "risky-workflow"
+SECONDS = 20
+_WORKFLOW = re.compile(r"^\.github/workflows/[^/]+\.ya?ml$|(^|/)action\.ya?ml$")
+# Neither a file nor a comment that the author writes may silence it.
+_OPTIONS = ("--offline", "--no-config", "--no-ignores", "--no-exit-codes", "--format=json-v1")
+# The other audits, such as unpinned actions, are a team's policy and fire on most workflows.
+_AUDITS = (
+    *("bot-conditions", "dangerous-triggers", "excessive-permissions", "github-env"),
+    *("hardcoded-container-credentials", "insecure-commands", "overprovisioned-secrets"),
+    *("secrets-inherit", "template-injection", "unredacted-secrets", "unsound-condition"),
+    "unsound-contains",
+)
+_STRANGERS_TEXT = re.compile(r"github\.(event\.(?!inputs\.|release\.)|head_ref)")
+_PRIVILEGED = re.compile(r"^[^#\n]*\b(pull_request_target|workflow_run)\b", re.MULTILINE)
+_HEAD_CHECKOUT = re.compile(
+    r"^\s*ref:.*(head[._](sha|ref|branch)|refs/pull/|merge_commit_sha)|^[^#]*gh pr checkout"
+)
+_WRITE_ALL = re.compile(r"""\s*permissions:\s*["']?write-all""")
+
+
+def risky_workflows(file: FileDiff, versions: Versions, say: Words) -> Iterator[Hit | Note]:
+    added = dict(added_lines(file)) if _WORKFLOW.search(file.path) else {}
+    if not added:
+        return
+    text = versions.after(file)
+    audited = _audit(text) if text else None
+    if audited is None:
+        yield Note(say("{path} could not be read as a whole workflow to audit.", path=file.path))
+    known = text or "\n".join(line.text for line in file.lines if line.new)
+    hits = [*_own_hits(file, known, added, say)]
+    hits += filter(None, (_hit(file, problem, added, say) for problem in audited or ()))
+    # One finding for a line, ours before zizmor's.
+    yield from {hit.line: hit for hit in reversed(hits)}.values()
+
+
+def _audit(text: str) -> list[dict[str, Any]] | None:
+    from importlib import metadata
+
+    # Where it was installed with us, which under pipx or uvx is not on the PATH.
+    program = next(f.locate() for f in metadata.files("zizmor") or () if f.stem == "zizmor")
+    try:
+        done = subprocess.run(
+            [program, *_OPTIONS, "-"],
+            input=text.encode(),
+            env={},
+            capture_output=True,
+            timeout=SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return [problem for problem in json.loads(done.stdout) if problem["ident"] in _AUDITS]
+
+
+def _hit(file: FileDiff, problem: dict[str, Any], added: dict[int, str], say: Words) -> Hit | None:
+    place = next(place for place in problem["locations"] if place["symbolic"]["kind"] == "Primary")
+    span, rated = place["concrete"]["location"], problem["determinations"]
+    rows = range(span["start_point"]["row"] + 1, span["end_point"]["row"] + 2)
+    line = next((row for row in rows if row in added), None)
+    if not line or rated["severity"] not in ("High", "Medium") or rated["confidence"] == "Low":
+        return None
+    title = say("Risky workflow: {problem}", problem=problem["desc"])
+    detail = f"{place['symbolic']['annotation']} (zizmor: `{problem['ident']}`)."
+    severity: Severity = "medium"
+    if problem["ident"] == "template-injection":
+        severity = "high" if _STRANGERS_TEXT.search(added[line]) else "medium"
+        detail = say(
+            "The expression's value is pasted into the script, so whoever controls it can run"
+            " commands. Pass it through `env:` and use the variable in quotes."
+        )
+    return Hit(RULE, file, line, severity, title, detail[0].upper() + detail[1:])
+
+
+def _own_hits(file: FileDiff, text: str, added: dict[int, str], say: Words) -> Iterator[Hit]:
+    """zizmor blames the trigger, which may be old, and lets a lone job have write-all."""
+    has_checkout = any(map(_HEAD_CHECKOUT.match, text.split("\n")))
+    is_dangerous = has_checkout and _PRIVILEGED.search(text)
+    # Either half may be the new one.
+    halves = [n for n, line in added.items() if _HEAD_CHECKOUT.match(line)]
+    halves = halves or [n for n, line in added.items() if _PRIVILEGED.match(line)]
+    if is_dangerous and halves:
+        title = say("Risky workflow: a pull request's code is checked out beside secrets")
+        detail = say(
+            "Under `pull_request_target` and `workflow_run` a job has the repository's secrets,"
+            " and a fork's author can take them if any step runs that code. Use `pull_request`."
+        )
+        yield Hit(RULE, file, halves[0], "high", title, detail)
+    for number, line in added.items():
+        if _WRITE_ALL.match(line):
+            title = say("Risky workflow: the token may write everything")
+            detail = say("List only the permissions that the job needs.")
+            yield Hit(RULE, file, number, "medium", title, detail)
