@@ -120,8 +120,7 @@ class _LiveRows(_Board):
         grid = Table.grid()
         grid.add_column(no_wrap=True)
         for name, tasks in shown.items():
-            row = Text("│ ", "dim") + labels[name]
-            row.style = ""
+            row = Text.assemble(("│ ", "dim"), labels[name])
             row.pad_right(width - labels[name].cell_len)
             for agent, state in tasks.items():
                 sign, style = _SIGNS[state]

@@ -21,7 +21,7 @@ _FENCED = re.compile(r"^```[\w+-]*\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
 _WORD_EDGE = r"[#-&*+\-/-:<->@-~]"  # ASCII, less the punctuation of a sentence
 _WORD = re.compile(f"({_WORD_EDGE}(?:[!-~]*{_WORD_EDGE})?)")
 # A forge finds these after parsing, when backslashes are gone. Only code is safe from it.
-_LINKED = re.compile(r"@.|#\d|\bgh-\d|://|www\.|(?<![a-z])www$|:[\w+-]+:", re.IGNORECASE)
+_LINKED = re.compile(r"@|#\d|gh-\d|://|www\.|www$|:[\w+-]+:", re.IGNORECASE)
 _SYNTAX = re.compile(r"[\\*\[\]&~$#{]|[!%^](?=[\w\"])|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=/:]))")
 _ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "`": "&#96;", "|": "&#124;"})
@@ -69,7 +69,7 @@ def markdown(text: str) -> str:
 
 def paragraphs(text: str) -> str:
     """Like `markdown`, but lines stay apart and fenced code stays a block."""
-    blocks = []
+    blocks: list[str] = []
     for index, part in enumerate(_FENCED.split(visible(text))):
         blocks += [fenced(part)] if index % 2 else map(markdown, part.split("\n"))
     return "\n\n".join(filter(None, blocks))

@@ -101,23 +101,28 @@ def _sections(report: Report) -> dict[str, _Section]:
     """The comment's lists, in the order in which they get room."""
     issues = sorted(report.issues, key=worst_first)
     unread = [file for file in report.files if file.state == "failed"]
+    # When the one gap is every file's reason, it need not be said again on each line.
+    is_explained = {file.reason for file in unread} == set(report.gaps[:1])
+    missed = "file" if is_explained else "unread"
     described = [group for group in report.groups if group.summary]
-    largest = sorted(described, key=lambda group: -group.tokens)[:_OVERVIEW_GROUPS]
+    largest = sorted(described, key=lambda group: (-len(group.files), -group.tokens))
     # A quick review says so once, and names no files.
     quick = [file for file in report.files if file.depth == "quick" and report.kind != "quick"]
     gaps = wording.gaps(report)
     return {
         "gaps": _Section("sentence", gaps[:_OPEN_NOTES]),
-        "unread": _Section("unread", unread[:_OPEN_FILES]),
+        "unread": _Section(missed, unread[:_OPEN_FILES]),
         "high": _Section("finding", [issue for issue in issues if issue.severity == "high"]),
         "medium": _Section("finding", [issue for issue in issues if issue.severity == "medium"]),
-        "overview": _Section("group", largest),
+        "overview": _Section(
+            "group" if len(largest) > 1 else "only_group", largest[:_OVERVIEW_GROUPS]
+        ),
         "results": _Section("result", list(report.commands)),
         "notes": _Section("sentence", [*gaps[_OPEN_NOTES:], *report.notes]),
         "agents": _Section("agent", list(report.usage.agents)),
         "quick": _Section("file", quick[:_OPEN_FILES]),
         "low": _Section("finding", [issue for issue in issues if issue.severity == "low"]),
-        "more_unread": _Section("unread", unread[_OPEN_FILES:]),
+        "more_unread": _Section(missed, unread[_OPEN_FILES:]),
         "more_quick": _Section("file", quick[_OPEN_FILES:]),
         "fixed": _Section("closed", list(report.fixed)),
         "dismissed": _Section("closed", list(report.dismissed)),

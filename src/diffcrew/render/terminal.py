@@ -10,14 +10,12 @@ from diffcrew.core.words import Words
 from diffcrew.render import escape, wording
 from diffcrew.render.rows import Piece, Row, print_rows, prose, table
 
-_COLOURS = {
-    **{"high": "red", "medium": "yellow", "low": "cyan"},
-    **{"fail": "red", "incomplete": "yellow", "pass": "green"},
-    **{"failed": "yellow", "skipped": "dim", "reviewed": ""},
-    **{"+": "green", "-": "red", " ": ""},
-}
+_SEVERITY_STYLES = {"high": "bold red", "medium": "bold yellow", "low": "bold cyan"}
+_STATUS_STYLES = {"fail": "bold red", "incomplete": "bold yellow", "pass": "bold green"}
+_FILE_STYLES = {"failed": "yellow", "skipped": "dim", "reviewed": ""}
+_LINE_STYLES = {"+": "green", "-": "red", " ": ""}
 _WHOLE_LEDGER = 40  # files; a longer ledger is folded
-_LISTED = 12  # entries of a folded list
+_LISTED = 20  # entries of a folded list
 _WIDEST_CODE = 240  # a minified line would fill the screen
 
 
@@ -80,7 +78,7 @@ def _groups(groups: Sequence[GroupEntry], say: Words) -> Iterator[Row]:
         [
             (group.name, "cyan"),
             (wording.files(len(group.files), say), ""),
-            (say("{count} tokens", count=f"{group.tokens:,}"), "dim"),
+            (say("{count} tokens", count=f"{group.tokens:,}") if group.tokens else "", "dim"),
             (_agents_and_estimate(group), "dim"),
         ]
         for group in shown
@@ -106,13 +104,13 @@ def _ledger(files: Sequence[LedgerEntry], say: Words, reviewed: str = "") -> Ite
     for outcome, members in wording.by_outcome(files, say).items():
         state = members[0].state
         title = reviewed if reviewed and outcome == "reviewed" else outcome
-        yield prose(f"{title} ({len(members)})", _COLOURS[state], indent=2)
+        yield prose(f"{title} ({len(members)})", _FILE_STYLES[state], indent=2)
         named = {file.path: [file] for file in members}
         limit = _WHOLE_LEDGER if len(files) <= _WHOLE_LEDGER or state == "failed" else _LISTED
         if len(named) > limit and state != "failed":
             named = _by_folder(members, limit)
         shown = list(named.items())[:limit]
-        yield from table([_sizes(name, inside, say) for name, inside in shown], "<>><", indent=4)
+        yield from table([_sizes(name, inside, say) for name, inside in shown], "<>>>", indent=4)
         yield from _more(len(members) - sum(len(inside) for _, inside in shown), say, indent=4)
 
 
@@ -138,14 +136,15 @@ def _sizes(name: str, files: Sequence[LedgerEntry], say: Words) -> list[Piece]:
 
 
 def _finding(finding: Finding, say: Words) -> Iterator[Row]:
-    level = (f"{wording.severity(finding.severity, say)}: ", f"bold {_COLOURS[finding.severity]}")
+    level = (f"{wording.severity(finding.severity, say)}: ", _SEVERITY_STYLES[finding.severity])
     yield Row([level, (escape.one_line(finding.title), "bold")], is_prose=True)
-    facts = ", ".join([*wording.marks(finding, say), *finding.agents])
-    about = escape.one_line(f"({facts}; {finding.id})")
-    yield Row([(escape.one_line(wording.place(finding)), "cyan"), (f"  {about}", "dim")], indent=2)
+    place = (escape.one_line(wording.place(finding)), "cyan")
+    marks = [(f"  [{mark}]", "yellow") for mark in wording.marks(finding, say)]
+    source = (f"  {escape.one_line(', '.join(finding.agents))}  {finding.id}", "dim")
+    yield Row([place, *marks, source], indent=2)
+    yield from (prose(line, indent=2) for line in finding.detail.split("\n") if line.strip())
     if finding.severity != "low" or finding.blocking:
         yield from _excerpt(finding)
-    yield from (prose(line, indent=2) for line in finding.detail.split("\n") if line.strip())
     if suggested := wording.suggestion(finding):
         yield prose(f"{say('Suggested change')}:", "dim", indent=2)
         yield from _code(suggested, "green")
@@ -163,9 +162,9 @@ def _excerpt(finding: Finding) -> Iterator[Row]:
         is_meant = wording.is_meant(finding, line)
         yield Row(
             [
-                ("> " if is_meant else "  ", f"bold {_COLOURS[finding.severity]}"),
+                ("> " if is_meant else "  ", _SEVERITY_STYLES[finding.severity]),
                 (f"{line.new or '':>{width}} | ", "dim"),
-                (f"{line.kind} ", _COLOURS[line.kind]),
+                (f"{line.kind} ", _LINE_STYLES[line.kind]),
                 (_source(line.text), "" if is_meant else "dim"),
             ],
             indent=2,
@@ -210,7 +209,7 @@ def _verdict(report: Report) -> Iterator[Row]:
     if report.usage.requests or report.usage.cost_usd:
         spent.append(wording.usd(report.usage.cost_usd))
     pieces = [
-        (f"{wording.verdict(report)}. ", f"bold {_COLOURS[report.status]}"),
+        (f"{wording.verdict(report)}. ", _STATUS_STYLES[report.status]),
         (wording.tally(report), "bold"),
         (f" ({', '.join(spent)})", "dim"),
     ]

@@ -1,5 +1,6 @@
 """What every format for people says in the same way, as plain text in the report's language."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -39,7 +40,7 @@ def gaps(report: Report) -> list[str]:
     unchecked = any(issue.severity == "high" and not issue.verified for issue in report.issues)
     if unchecked and report.kind == "full" and not report.gaps:
         return [say("A high finding could not be verified. Run the review again.")]
-    return list(report.gaps)
+    return [say(gap) for gap in report.gaps]
 
 
 def severity(level: Severity, say: Words) -> str:
@@ -88,7 +89,13 @@ def outcome(file: LedgerEntry, say: Words) -> str:
         partly = {"quick": say("quick pass only"), "static": say("static checks only")}
         return partly.get(file.depth or "full", say("reviewed"))
     state = say("skipped") if file.state == "skipped" else say("not reviewed")
-    return f"{state}: {say(file.reason)}" if file.reason else state
+    return f"{state}: {cause(file, say)}" if file.reason else state
+
+
+def cause(file: LedgerEntry, say: Words) -> str:
+    """The first sentence of a file's reason. The cure that follows is among the gaps, once."""
+    reason = say(file.reason or "")
+    return re.split(r"\.(?:\s|$)", reason, maxsplit=1)[0] if file.state == "failed" else reason
 
 
 def by_outcome(files: Iterable[LedgerEntry], say: Words) -> dict[str, list[LedgerEntry]]:
