@@ -97,7 +97,7 @@ def route(method, template):
 
 
 class FakeForge:
-    """`calls` logs every request. `problems` lists what broke the API's rules; leaving raises it."""
+    """`calls` logs every request. What broke the API's rules is in `problems`, raised on exit."""
 
     head_ref = ""
 

@@ -28,7 +28,12 @@ def _schema(part):
 
 def _errors(schema, value):
     validator = OAS30Validator({**schema, "components": _spec()["components"]})
-    return [f"{error.json_path}: {error.message[:200]}" for error in validator.iter_errors(value)]
+    return [
+        f"{error.json_path}: {error.message[:200]}"
+        for error in validator.iter_errors(value)
+        # The description marks choices as nullable without listing null among them.
+        if not (error.instance is None and error.schema.get("nullable"))
+    ]
 
 
 def request_errors(method, template, body):
