@@ -54,14 +54,17 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        sys.exit(_exit_code())
+        sys.exit(run_command(sys.argv[1:]))
     finally:
         gc.freeze()  # spares the search for garbage at exit
 
 
-def _exit_code() -> int:
+def run_command(arguments: list[str]) -> int:
+    """Gives the exit code."""
     try:
-        return int(diffcrew.main(prog_name="diffcrew", standalone_mode=False) or 0)
+        return int(diffcrew.main(arguments, "diffcrew", standalone_mode=False) or 0)
+    except SystemExit as ending:
+        return int(ending.code or 0)
     except click.ClickException as error:
         error.show()
         return WRONG_CALL

@@ -34,15 +34,15 @@ def command(
     from diffcrew.tasks.run import addressee, run_task
 
     async def run() -> int:
-        async with Session(options.review_options(given)) as session:
-            async with open_workshop(session) as shop:
-                if resume:
-                    store = Store(shop.workspace.trees.repository, session.environ)
-                    result = await resume_task(shop, resume, store.records, task)
-                else:
-                    result = await run_task(shop, *addressee(task, shop.catalog))
-                session.close_display()
-                code = hand_over(result, shop, format, output, apply=apply)
+        session = Session(options.review_options(given))
+        async with session, open_workshop(session) as shop:
+            if resume:
+                store = Store(shop.workspace.trees.repository, session.environ)
+                result = await resume_task(shop, resume, store.records, task)
+            else:
+                result = await run_task(shop, *addressee(task, shop.catalog))
+            session.close_display()
+            code = hand_over(result, shop, format, output, apply=apply)
         return KILLED_BY + session.interrupted if session.interrupted else code
 
     check_writable(output)

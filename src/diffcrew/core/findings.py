@@ -51,6 +51,9 @@ class Dropped(Frozen):
     path: str
     title: str
     reason: str
+    detail: str = ""
+    line: int | None = None  # unknown when its quote matched nothing
+    end_line: int | None = None
 
 
 def finding_id(path: str, quote: str, subject: str) -> str:

@@ -77,9 +77,8 @@ def _judged(finding: Finding, subject: Subject, kind: Depth) -> Finding:
 
 
 def _dropped(claim: Claim) -> Dropped:
-    return Dropped(
-        path=claim.finding.path, title=claim.finding.title, reason=claim.refutation or ""
-    )
+    told = claim.finding.model_dump(include={"path", "title", "detail", "line", "end_line"})
+    return Dropped(reason=claim.refutation or "", **told)
 
 
 def _unverified(

@@ -23,7 +23,9 @@ class Opening:
 class Briefing(Protocol):
     """Opens the conversation of an agent, and of every subagent below it."""
 
-    label: str
+    @property
+    def label(self) -> str:
+        """The group or task, for the display and the record."""
 
     def open(
         self, definition: AgentDefinition, task: str
