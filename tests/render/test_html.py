@@ -71,7 +71,7 @@ def test_a_run_shows_its_result_its_patch_and_what_each_agent_did():
 
 
 def test_a_run_that_stopped_says_so():
-    stopped = transcript("1", "main", stop="bound", reason="Out of money.", started=0, ended=0)
+    stopped = transcript("1", "main", stop="budget", reason="Out of money.", started=0, ended=0)
 
     assert "main did not finish. Out of money." in Page(render_record(record(stopped))).text
 

@@ -24,7 +24,7 @@ TRICKS = [
     *("\n::error::x", "::", "##[error]", "##vso[x]", "<script>"),
 ]
 tricky = st.lists(st.sampled_from(TRICKS), max_size=8).map("".join)
-LINKED = r"@\w|#\d|GH-\d|://|www\.\w|:\w+:"
+LINKED = r"@\w|#\d|(?<![a-zA-Z])GH-\d|://|www\.\w|:\w+:"
 OBEYED = "(?m)[\x00\r\x1b\x9b\u2028\u202e\udc80]|##(vso)?\\[|^\\s*::"
 
 

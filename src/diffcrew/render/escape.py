@@ -21,7 +21,7 @@ _FENCED = re.compile(r"^```[\w+-]*\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
 _WORD_EDGE = r"[#-&*+\-/-:<->@-~]"  # ASCII, less the punctuation of a sentence
 _WORD = re.compile(f"({_WORD_EDGE}(?:[!-~]*{_WORD_EDGE})?)")
 # A forge finds these after parsing, when backslashes are gone. Only code is safe from it.
-_LINKED = re.compile(r"@|#\d|gh-\d|://|www\.|www$|:[\w+-]+:", re.IGNORECASE)
+_LINKED = re.compile(r"@|#\d|(?<![a-z])gh-\d|://|www\.|www$|:[\w+-]+:", re.IGNORECASE)
 _SYNTAX = re.compile(r"[\\*\[\]&~$#{]|[!%^](?=[\w\"])|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=/:]))")
 _ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "`": "&#96;", "|": "&#124;"})
