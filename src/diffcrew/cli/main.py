@@ -16,6 +16,7 @@ from diffcrew.core.errors import DiffcrewError, PublishError
 COMMANDS = {
     "review": "diffcrew.cli.review",
     "plan": "diffcrew.cli.plan",
+    "publish": "diffcrew.cli.publish",
     "run": "diffcrew.cli.run",
     "agents": "diffcrew.cli.agents",
 }

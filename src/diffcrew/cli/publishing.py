@@ -1,0 +1,102 @@
+"""Carries out `diffcrew publish`. A report is a file that another job wrote, so it is doubted."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from diffcrew.cli.actions import Outcome, log, tell_runner
+from diffcrew.cli.ci import Site, locate
+from diffcrew.cli.events import Event, read_event
+from diffcrew.cli.posting import Target, audience_for, failed_post, find_pull, pulls_at
+from diffcrew.cli.settings import load_settings
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.report import Report
+from diffcrew.core.usage import RunUsage
+from diffcrew.core.words import Words
+from diffcrew.publish.forge import Forge, ForgeError, Pull
+from diffcrew.publish.shards import keeping_missing, merge_shards
+from diffcrew.render import markdown
+from diffcrew.render.json_v1 import load_report
+
+MAX_BYTES = 50_000_000
+MAX_COST = 100_000
+
+
+def publish_reports(paths: Sequence[Path], target: Target, environ: Mapping[str, str]) -> int:
+    report = merge_shards([_read(path) for path in paths])
+    site, event = locate(environ, target.repo), read_event(environ)
+    resolve = load_settings(None, environ, {}).resolve_threads
+    if target.post:
+        site.require_token("Posting")
+    forge = site.connect() if site.token else None
+    pull = _pull_of(report, target, site, event, forge) if forge else None
+    audience = audience_for(target, site, environ, forge, pull)
+    if event.is_from_fork:
+        report = _as_hearsay(report)
+    report = audience.memory.applied_to(keeping_missing(report, audience.memory.review))
+    outcome = Outcome.of(report)
+    try:
+        if event.is_from_fork and pull and audience.memory.has_verdict_on(pull.head):
+            outcome = Outcome("skipped", words="Skipped. This commit has a verdict already.")
+        elif posted := audience.post(report, resolve=resolve):
+            outcome = Outcome.of(posted.report, gate=posted.gate)
+    except ForgeError as error:
+        assert pull, "only a post on a pull request calls the forge"
+        raise failed_post(error, site, pull, *paths) from error
+    finally:
+        tell_runner(environ, [outcome])
+    log(markdown.headline(outcome.report) if outcome.report else outcome.words)
+    return outcome.code
+
+
+def _read(path: Path) -> Report:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise DiffcrewError(f"{path} is over {MAX_BYTES:,} bytes, so it is no report of diffcrew.")
+    report = load_report(data, str(path))
+    # Ids go into hidden markers as they are, and the cost counts towards the cap.
+    ids = (finding.id for finding in (*report.issues, *report.fixed, *report.dismissed))
+    if not all(re.fullmatch(r"[\w-]{1,64}", id) for id in ids):
+        raise DiffcrewError(f"{path} is damaged: a finding has no proper id. Review again.")
+    if not 0 <= report.usage.cost_usd <= MAX_COST:
+        raise DiffcrewError(f"{path} is damaged: its cost is impossible. Review again.")
+    return report
+
+
+def _pull_of(report: Report, target: Target, site: Site, event: Event, forge: Forge) -> Pull | None:
+    head = report.head
+    if not head:
+        raise DiffcrewError("This report is of no commit. Review the pull request's head.")
+    if event.is_from_fork and head != event.trigger.head:
+        raise DiffcrewError("This report is not of the commit whose run made it, and is refused.")
+    numbers = list(target.prs or filter(None, [event.number or site.number]))
+    numbers = numbers or pulls_at(site, forge, head)
+    if not numbers and target.dry_run:
+        return None
+    if len(numbers) != 1:
+        count = "Several open pull requests have" if numbers else "No open pull request has"
+        raise DiffcrewError(f"{count} the head {head[:12]}. Name it with --pr, or review again.")
+    pull = find_pull(site, forge, numbers[0])
+    if pull.head != head:
+        raise DiffcrewError(
+            f"The report is of {head[:12]}, but the head of #{pull.number} is {pull.head[:12]}.\n"
+            "Review the new head."
+        )
+    return pull
+
+
+def _as_hearsay(report: Report) -> Report:
+    """A fork's workflow can write any report. It may show findings, and never pass or persist."""
+    say = Words(report.language)
+    gap = say("A fork is reviewed when a maintainer comments `/diffcrew review`.")
+    return report.model_copy(
+        update={
+            "gaps": (gap,),
+            "on_incomplete": "fail",
+            "fixed": (),
+            "dismissed": (),
+            "state": None,
+            "usage": RunUsage(),
+        }
+    )

@@ -1,0 +1,130 @@
+"""`diffcrew review` where a pull request, a merge queue or a CI's runner is involved."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from diffcrew.cli.actions import Outcome, is_actions, log, tell_runner
+from diffcrew.cli.ci import Site, locate
+from diffcrew.cli.events import Event, read_event
+from diffcrew.cli.posting import Target, audience_for, pulls_at
+from diffcrew.cli.rules import is_ci
+from diffcrew.cli.session import Session
+from diffcrew.cli.visit import Errand, Visit
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.report import Report, Status
+from diffcrew.publish.admission import Trigger
+from diffcrew.publish.forge import CHECK_NAME, Conclusion
+from diffcrew.publish.queue import MergeGroup, queue_check
+
+__all__ = ["Target", "run"]
+
+QUEUE_STATUS: dict[Conclusion, Status] = {
+    "success": "pass",
+    "neutral": "incomplete",
+    "failure": "fail",
+}
+
+
+async def run(session: Session, target: Target, deliver: Callable[[Report], None]) -> int | None:
+    """The exit code, or None when this is a plain local review."""
+    environ, source = session.environ, session.options.source
+    is_uncommitted = source.staged or source.uncommitted or source.patch is not None
+    if is_uncommitted and (target.prs or target.post):
+        raise DiffcrewError("A pull request holds commits. Leave out --staged, --uncommitted or -.")
+    if session.options.shard:
+        target = replace(target, post=False)  # `diffcrew publish` posts all shards as one
+    wants_pull = bool(target.prs or target.post or target.dry_run) and not is_uncommitted
+    names_change = is_uncommitted or source.base is not None or source.head is not None
+    is_local = names_change and not wants_pull
+    event = Event() if is_local else read_event(environ)
+    site = locate(environ, target.repo, ask_git=wants_pull)
+    if is_local:
+        site = replace(site, number=None, base_branch=None)
+    errand = Errand(session, site, target, deliver)
+    if target.prs and event.trigger.kind != "request" and target.prs != (event.number,):
+        event = Event()  # it is about something else
+    if event.ignored:
+        return _ended(environ, [Outcome("skipped", words=f"Skipped. {event.ignored}")])
+    if event.group:
+        return _ended(environ, [await asyncio.to_thread(_take_over, event.group, site, target)])
+    if visits := await asyncio.to_thread(_visits, errand, event):
+        return await _visit_all(environ, visits)
+    if event.trigger.head:
+        return _ended(environ, [Outcome("skipped", words="Skipped. The commit is outdated.")])
+    if target.post:
+        raise DiffcrewError(
+            "--post needs a pull request, and this run is about none.\n"
+            "Name it with --pr N (and --repo OWNER/NAME), or leave out --post."
+        )
+    if target.dry_run or site.number or is_actions(environ):
+        return _ended(environ, [await _review_checkout(errand)])
+    return None
+
+
+def _visits(errand: Errand, event: Event) -> list[Visit]:
+    site, target, trigger = errand.site, errand.target, event.trigger
+    numbers = list(target.prs or filter(None, [event.number or site.number]))
+    if trigger.command or (trigger.head and not event.pull):
+        site.require_token("This event")
+    if target.post and numbers:
+        site.require_token("--post")
+    if not site.token and event.pull:
+        return [Visit(errand, trigger, event.pull)]
+    if not site.token and (target.dry_run or not target.prs):
+        return []
+    if not numbers and trigger.head:
+        numbers = pulls_at(site, site.connect(), trigger.head)
+    is_automated = target.post or errand.session.options.shard or is_ci(errand.session.environ)
+    if trigger.kind == "unknown" and not is_automated:
+        trigger = Trigger("request")  # a person at a terminal, spending their own money
+    return [Visit(errand, trigger, number) for number in numbers]
+
+
+async def _visit_all(environ: Mapping[str, str], visits: Sequence[Visit]) -> int:
+    """One pull request's error does not stop the others' reviews."""
+    results = await asyncio.gather(*(visit.run() for visit in visits), return_exceptions=True)
+    errors = [result for result in results if result is not None]
+    outcomes = [visit.outcome for visit in visits if visit.outcome]
+    if not errors:
+        return _ended(environ, outcomes)
+    # With no gate to its name, the run fails the Action's step.
+    _ended(environ, [*outcomes, Outcome("incomplete", words="The job's log has an error.")])
+    for error in errors[:-1]:
+        log(f"diffcrew: {error}")
+    raise errors[-1]
+
+
+async def _review_checkout(errand: Errand) -> Outcome:
+    """With no pull request to read, as in a job without a token: review what is checked out."""
+    session, site, source = errand.session, errand.site, errand.session.options.source
+    if site.number:
+        base = source.base if source.base is not None else site.base_branch
+        source = replace(source, base=base, fetch=True)
+    if errand.target.prs:
+        log("There is no token to read the pull request with, so this previews the checkout.")
+    async with session.open(source) as job:
+        report = await job.review()
+    errand.deliver(report)
+    audience_for(errand.target, site, session.environ, None, None).post(report, resolve=False)
+    return Outcome.of(report)
+
+
+def _take_over(group: MergeGroup, site: Site, target: Target) -> Outcome:
+    site.require_token("The merge queue")
+    github = site.github()
+    check = queue_check(github, group)
+    if target.dry_run:
+        target.show(f"=== Check {CHECK_NAME}: {check.conclusion} (dry run) ===\n{check.title}")
+    gate = github.finish_check(check) if target.post else None
+    code = int(check.conclusion == "failure")
+    return Outcome(QUEUE_STATUS[check.conclusion], code, check.title, gate=gate)
+
+
+def _ended(environ: Mapping[str, str], outcomes: Sequence[Outcome]) -> int:
+    for outcome in outcomes:
+        if outcome.words:
+            log(outcome.words)
+    tell_runner(environ, outcomes)
+    codes = [outcome.code for outcome in outcomes]
+    return 1 if 1 in codes else max(codes)

@@ -1,0 +1,68 @@
+"""Whether a run reviews a pull request, and whether it may spend money on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from diffcrew.changes.kinds import is_lock, is_manifest
+from diffcrew.core.diff import FileDiff
+from diffcrew.core.settings import Settings
+from diffcrew.publish.commands import Command
+from diffcrew.publish.forge import Pull
+from diffcrew.publish.memory import Memory
+
+UPDATE_BOTS = ("dependabot[bot]", "renovate[bot]", "renovate-bot")
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Why this run started. Outside GitHub's own events that is `unknown`."""
+
+    kind: Literal["push", "labeled", "unlabeled", "comment", "request", "unknown"] = "unknown"
+    by: str = ""
+    head: str | None = None  # the commit that the event was about
+    before: str | None = None  # the head before this push
+    label: str = ""
+    command: Command | None = None
+    thread: int | None = None  # the comment that the command replies to
+
+    @property
+    def asks_for_review(self) -> bool:
+        """A person asked, so that a draft or a paused pull request is reviewed too."""
+        return self.kind == "request" or (
+            self.command is not None and self.command.name == "review"
+        )
+
+
+def reason_to_wait(trigger: Trigger, pull: Pull, memory: Memory) -> str | None:
+    """Why there is nothing to do, as far as can be told without the settings."""
+    command = trigger.command
+    if trigger.head not in (None, pull.head):
+        return "A newer commit has been pushed, and its own run reviews it."
+    if command and command.name == "dismiss" and not memory.has_verdict_on(pull.head):
+        return "The dismissal is recorded, and applies from the next review."
+    if trigger.asks_for_review or (command and command.is_ruling):
+        return None
+    if memory.paused_by:
+        return f"{memory.paused_by} paused the reviews. `/diffcrew resume` goes on."
+    if pull.is_draft:
+        return "It is a draft. The review starts when it is marked ready."
+    return None
+
+
+def reason_in_labels(trigger: Trigger, pull: Pull, settings: Settings) -> str | None:
+    awaited = {"labeled": settings.review_label, "unlabeled": settings.skip_label}
+    if awaited.get(trigger.kind, trigger.label) != trigger.label:
+        return "This change of labels starts no review."
+    if trigger.asks_for_review or (trigger.command and trigger.command.is_ruling):
+        return None
+    if settings.skip_label in pull.labels:
+        return f"It has the label {settings.skip_label}. Remove the label to have it reviewed."
+    return None
+
+
+def is_dependency_update(pull: Pull, files: Sequence[FileDiff]) -> bool:
+    """A bot changed manifests and lock files alone, so the static checks are the review."""
+    paths = [path for file in files for path in (file.path, file.old_path) if path]
+    is_bots = pull.author in UPDATE_BOTS and not pull.is_fork
+    return is_bots and all(is_manifest(path) or is_lock(path) for path in paths)

@@ -1,0 +1,126 @@
+"""What diffcrew needs of GitHub or GitLab. What to post is decided elsewhere, once for both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from diffcrew.core.errors import PublishError
+from diffcrew.core.findings import Finding
+
+ForgeName = Literal["github", "gitlab"]
+Conclusion = Literal["success", "failure", "neutral"]
+Gate = Literal["check", "status"]  # only a check has annotations
+CHECK_NAME = "diffcrew"
+MAX_BODY = 65_536
+TIMEOUT = 30
+
+
+class ForgeError(PublishError):
+    """A call failed. `status` is None when no usable answer came."""
+
+    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.wait = wait  # seconds that a rate limit asks for
+
+    @property
+    def is_passing(self) -> bool:
+        """Another try may work, but a write may also have been carried out already."""
+        return self.status in (None, 500, 502, 503, 504)
+
+    @property
+    def is_denial(self) -> bool:
+        """The token may not do this. Forges also answer 404 to hide what it may not see."""
+        return self.status in (403, 404) and self.wait is None
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A pull request, or a merge request."""
+
+    number: int
+    head: str
+    head_ref: str  # where the base repository keeps the head, a fork's too
+    base: str  # the tip of the base branch
+    base_branch: str
+    merge_base: str | None = None
+    title: str = ""
+    description: str = ""
+    author: str = ""
+    labels: tuple[str, ...] = ()
+    is_open: bool = True
+    is_draft: bool = False
+    is_fork: bool = False
+    pushed_at: str | None = None  # the last push to the head's repository, in ISO 8601
+    blob_url: str | None = None  # of the head; add a slash and a path
+
+
+@dataclass(frozen=True)
+class Comment:
+    """A comment, or the first one of a thread, that this token's account wrote."""
+
+    id: int
+    body: str
+    handle: str = ""  # what the forge knows its thread by
+    has_replies: bool = False
+    edited_by_other: bool = False
+
+
+@dataclass(frozen=True)
+class NewThread:
+    finding: Finding
+    body: str
+
+
+@dataclass(frozen=True)
+class Check:
+    """The verdict on a commit."""
+
+    commit: str
+    conclusion: Conclusion
+    title: str
+    summary: str
+    findings: tuple[Finding, ...] = ()
+    unrecorded_cost: float = 0.0  # spent by a run that had to leave the comment alone
+
+
+class Forge(Protocol):
+    """One repository. Calls block, raise ForgeError, and belong to one thread at a time."""
+
+    @property
+    def name(self) -> ForgeName: ...
+
+    def pull(self, number: int) -> Pull: ...
+
+    def open_pulls(self) -> list[Pull]: ...
+
+    def with_merge_base(self, pull: Pull) -> Pull:
+        """Spares a shallow clone the search, if the forge can tell."""
+
+    def remove_label(self, pull: Pull, label: str) -> None: ...
+
+    def own_comments(self, pull: Pull, opening: str) -> list[Comment]:
+        """Those that start with these words, oldest first."""
+
+    def add_comment(self, pull: Pull, body: str) -> None: ...
+
+    def edit_comment(self, pull: Pull, comment: Comment, body: str) -> None: ...
+
+    def delete_comment(self, pull: Pull, comment: Comment) -> None: ...
+
+    def own_threads(self, pull: Pull, opening: str) -> list[Comment]: ...
+
+    def add_threads(self, pull: Pull, threads: Sequence[NewThread], title: str) -> list[NewThread]:
+        """Returns those whose lines the forge accepted."""
+
+    def edit_thread(self, pull: Pull, thread: Comment, body: str) -> None: ...
+
+    def resolve_threads(self, pull: Pull, threads: Sequence[Comment]) -> None: ...
+
+    def start_check(self, commit: str) -> None: ...
+
+    def finish_check(self, check: Check) -> Gate:
+        """Completes the check that was started, or else makes one."""
+
+    def unrecorded_cost(self, commit: str) -> float:
+        """What the checks of an outdated commit say that its reviews cost."""

@@ -1,0 +1,67 @@
+"""Which comments on GitHub are ours. Anyone can paste a marker; only the author tells."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from diffcrew.core.record import Json
+from diffcrew.publish.forge import Comment, ForgeError
+from diffcrew.publish.github_api import GitHubApi
+from diffcrew.publish.github_pull import login_of
+
+# Unlike `GET /user`, `viewer` answers an App's token too. REST does not tell who edited.
+QUERY = """query($ids: [ID!]!) {
+  viewer { login }
+  nodes(ids: $ids) {
+    ... on Comment { author { __typename login } editor { __typename login } }
+  }
+}"""
+
+
+class Authorship:
+    """Asks as seldom as it can: once a run, as a rule."""
+
+    def __init__(self, api: GitHubApi) -> None:
+        self._api = api
+        self.login: str | None = None
+        self._edited_by_other: dict[tuple[int, str], bool] = {}
+
+    def own_comments(self, comments: Sequence[Json]) -> list[Comment]:
+        edited = [c for c in comments if c.get("updated_at") != c.get("created_at")]
+        if unknown := [c for c in edited if _version(c) not in self._edited_by_other]:
+            self._ask(unknown)
+        return [
+            Comment(
+                c["id"], c["body"], edited_by_other=self._edited_by_other.get(_version(c), False)
+            )
+            for c in comments
+            if self.is_own(c)
+        ]
+
+    def is_own(self, comment: Json) -> bool:
+        if not self.login:
+            self._ask([])
+        return login_of(comment) == self.login
+
+    def _ask(self, comments: Sequence[Json]) -> None:
+        try:
+            answer = self._api.graphql(QUERY, ids=[c.get("node_id") for c in comments])
+        except ForgeError as error:
+            # Guessing in an outage could lead to a second comment.
+            if error.is_passing or error.wait is not None:
+                raise
+            answer = {}
+        self.login = self.login or (answer.get("viewer") or {}).get("login") or self._rest_login()
+        self._edited_by_other |= dict.fromkeys(map(_version, comments), False)
+        for comment, node in zip(comments, answer.get("nodes") or (), strict=False):
+            if node and node.get("editor") and node["editor"] != node["author"]:
+                self._edited_by_other[_version(comment)] = True
+
+    def _rest_login(self) -> str:
+        """For a proxy that lets no GraphQL through, and for reading without a token."""
+        with suppress(ForgeError):
+            return str(self._api.send("GET", "/user")["login"])
+        return "github-actions[bot]"
+
+
+def _version(comment: Json) -> tuple[int, str]:
+    return comment["id"], comment["body"]

@@ -1,0 +1,107 @@
+"""What is remembered of a pull request between runs, hidden in the first line of our comment."""
+
+import base64
+import bisect
+import hashlib
+import re
+import zlib
+from typing import Self
+
+from pydantic import Field
+
+from diffcrew.core.frozen import Frozen
+from diffcrew.core.report import Override, Report
+from diffcrew.core.state import ReviewState
+from diffcrew.publish.forge import Conclusion
+
+OPENING = "<!-- diffcrew:summary "
+# Only the very start of a comment counts, where no text of a pull request or a model can be.
+MARKER = re.compile(re.escape(OPENING) + r"v1 ([A-Za-z0-9+/=]+) -->")
+ROOM = 30_000  # characters; the rest of the comment is for people
+MAX_UNPACKED = 2_000_000
+MAX_IDS = 600  # in each list, so that all but the review's own state always fits
+
+
+class Verdict(Frozen):
+    """What the comment says now."""
+
+    head: str
+    base_branch: str
+    conclusion: Conclusion
+    findings: tuple[str, ...] = ()  # the ids that can be dismissed
+
+
+class Memory(Frozen):
+    review: ReviewState | None = None
+    verdict: Verdict | None = None
+    language: str = "en"
+    cost: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    counted: tuple[str, ...] = ()  # the latest reports in `cost`, as one may be published twice
+    threads: tuple[str, ...] = ()  # findings that have had a thread, even one since deleted
+    dismissed: dict[str, str] = {}  # who dismissed each finding
+    paused_by: str | None = None
+    overrides: dict[str, Override] = {}  # by commit
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    def has_verdict_on(self, head: str) -> bool:
+        return self.verdict is not None and self.verdict.head == head
+
+    def after_paying_for(self, report: Report) -> Self:
+        key = hashlib.sha256(f"{report.head}{report.usage!r}".encode()).hexdigest()[:8]
+        if key in self.counted or not report.usage.cost_usd:
+            return self
+        return self.but(cost=self.cost + report.usage.cost_usd, counted=(*self.counted[-19:], key))
+
+    def applied_to(self, report: Report) -> Report:
+        """The report as maintainers have decided it."""
+        gone = tuple(issue for issue in report.issues if issue.id in self.dismissed)
+        return report.model_copy(
+            update={
+                "issues": tuple(issue for issue in report.issues if issue.id not in self.dismissed),
+                "dismissed": report.dismissed + gone,
+                "override": self.overrides.get(report.head or ""),
+            }
+        )
+
+
+def pack(memory: Memory) -> str:
+    """The marker. Files that do not fit are forgotten whole, and so are reviewed again."""
+    if (marker := _fitting(memory)) or not memory.review:
+        return marker or _marker(Memory(cost=memory.cost, paused_by=memory.paused_by))
+    review = memory.review
+    # Files with findings go last: reviewed afresh, a finding may get a new id and a second thread.
+    files = sorted(review.files.items(), key=lambda item: bool(item[1].findings))
+
+    def without(count: int) -> Memory:
+        kept = review.model_copy(update={"files": dict(files[count:]), "summaries": {}})
+        return memory.but(review=kept)
+
+    count = bisect.bisect(range(len(files)), False, key=lambda n: bool(_fitting(without(n))))
+    return _fitting(without(count)) or pack(memory.but(review=None))
+
+
+def unpack(body: str) -> Memory:
+    """Nothing is remembered from a marker that is damaged, or of another version."""
+    if not (match := MARKER.match(body)):
+        return Memory()
+    try:
+        data = zlib.decompressobj().decompress(base64.b64decode(match[1]), MAX_UNPACKED)
+        return Memory.model_validate_json(data)
+    except (ValueError, zlib.error):
+        return Memory()
+
+
+def _marker(memory: Memory) -> str:
+    return f"{OPENING}v1 {base64.b64encode(zlib.compress(_json(memory))).decode()} -->"
+
+
+def _fitting(memory: Memory) -> str | None:
+    marker = _marker(memory)
+    return marker if len(marker) <= ROOM and len(_json(memory)) <= MAX_UNPACKED else None
+
+
+def _json(memory: Memory) -> bytes:
+    # Defaults are written too: a later release may have other ones.
+    return memory.model_dump_json().encode()

@@ -1,0 +1,163 @@
+"""Posts a report on a pull request: threads, then the comment, then the check."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from diffcrew.core.report import Report
+from diffcrew.core.words import Words
+from diffcrew.publish.audience import Audience, Posted, conclusion_of
+from diffcrew.publish.commands import Command
+from diffcrew.publish.forge import Check, Comment, Forge, ForgeError, Gate, Pull
+from diffcrew.publish.memory import MAX_IDS, Memory, Verdict, pack, unpack
+from diffcrew.publish.summary import TEXT_ROOM, read_summary, write_summary
+from diffcrew.publish.threads import new_marks, new_threads, post_threads, read_threads
+from diffcrew.render import markdown
+
+CHECK_ROOM = 16_000  # characters, as GitHub's limit of 65,535 counts bytes
+NO_COMMENTS = {
+    "github": "The token may not comment. Grant `pull-requests: write`; a fork's own run cannot.",
+    "gitlab": "The token may not comment. Give GITLAB_TOKEN the scope `api`.",
+}
+NO_CHECKS = "The token may write neither a check (`checks: write`) nor a status."
+NO_RESOLVING = (
+    "The token may not resolve threads. Grant `contents: write`, or unset resolve-threads."
+)
+
+
+class Publisher(Audience):
+    """A write that the token may not make is a warning. One that fails is an error, at the end."""
+
+    def __init__(
+        self, forge: Forge, pull: Pull, commands: bool, warn: Callable[[str], None]
+    ) -> None:
+        self._summary = read_summary(forge, pull)
+        super().__init__(pull, self._summary.memory, commands)
+        self._forge, self._pull, self._warn = forge, pull, warn
+        self._is_checking = False
+        self._inherited_cost = 0.0
+        self._warned: set[str] = set()
+        self._failures: list[ForgeError] = []
+
+    def record(self, command: Command, pull: Pull) -> None:
+        """At once, so that it holds even when this run is cancelled or another one is under way."""
+        super().record(command, pull)
+        if self.memory != self._summary.memory:
+            write_summary(self._forge, pull, self._summary, self.memory, self._summary.text)
+            self.memory = unpack(pack(self.memory))  # files may have had to make room
+
+    def reply(self, text: str) -> None:
+        self._forge.add_comment(self._pull, text)
+
+    def use_up(self, label: str) -> bool:
+        with self._attempt(NO_COMMENTS[self._forge.name]):
+            self._forge.remove_label(self._pull, label)
+            return True
+        return False
+
+    def start_check(self, before: str | None) -> None:
+        self._is_checking = True
+        # Neither call is worth losing the review for, and the last write says what is wrong.
+        with suppress(ForgeError):
+            self._forge.start_check(self._pull.head)
+        if before and not any(map(self.memory.has_verdict_on, (before, self._pull.head))):
+            with suppress(ForgeError):
+                self._inherited_cost = self._forge.unrecorded_cost(before)
+            self.memory = self.memory.but(cost=self.memory.cost + self._inherited_cost)
+
+    def abandon_check(self) -> None:
+        if self._is_checking:
+            say = Words(self.memory.language)
+            title = say("The review stopped on an error. The job's log has the cause.")
+            self._finish(Check(self._pull.head, "failure", title, title))
+
+    def post(self, report: Report, *, resolve: bool, withheld: bool = False) -> Posted | None:
+        if self._forge.pull(self._pull.number).head != self._pull.head:
+            self._warn("A newer commit has been pushed, so the comments are left alone.")
+            spent = self._inherited_cost + report.usage.cost_usd
+            return self._concluded(report, unrecorded_cost=spent)
+        threaded: list[str] = []
+        with self._attempt(NO_COMMENTS[self._forge.name]):
+            self._post_threads(report, threaded, resolve)
+        was_overtaken = False
+        with self._attempt(NO_COMMENTS[self._forge.name]):
+            # A command may have been given, or another run have posted, during the review.
+            latest = read_summary(self._forge, self._pull)
+            if withheld and latest.memory.review != self.memory.review:
+                return None
+            was_overtaken = self._is_checking and latest.memory.verdict != self.memory.verdict
+            report = latest.memory.applied_to(report)
+            self.memory = self._remembering(latest.memory, report, threaded)
+            text = self._text(report, self.memory.cost, threaded, TEXT_ROOM)
+            write_summary(self._forge, self._pull, latest, self.memory, text)
+        if was_overtaken:
+            # That run's check is newer than the one in progress, and the newest one gates.
+            self._finish(self._check(report))
+        return self._concluded(report)
+
+    def _post_threads(self, report: Report, threaded: list[str], resolve: bool) -> None:
+        """Fills `threaded` as it goes, for the comment to use even if a later call fails."""
+        if not (report.fixed or report.dismissed or any(issue.inline for issue in report.issues)):
+            return
+        forge, pull, say = self._forge, self._pull, Words(report.language)
+        existing = read_threads(forge, pull)
+        threaded += [thread.finding for thread in existing]
+        new = new_threads(report, [*threaded, *self.memory.threads], forge.name, self.commands)
+        title = say("New findings of diffcrew in {commit}.", commit=pull.head[:7])
+        threaded += post_threads(forge, pull, new, title)
+        settled: list[Comment] = []
+        for thread, mark, body in new_marks(existing, report, self.memory):
+            forge.edit_thread(pull, thread.comment, body)
+            if mark == "fixed" and not thread.comment.has_replies:
+                settled.append(thread.comment)
+        if resolve and settled:
+            with self._attempt(NO_RESOLVING):
+                forge.resolve_threads(pull, settled)
+
+    def _remembering(self, memory: Memory, report: Report, threaded: list[str]) -> Memory:
+        verdict = Verdict(
+            head=self._pull.head,
+            base_branch=self._pull.base_branch,
+            conclusion=conclusion_of(report),
+            findings=tuple(issue.id for issue in report.issues[:MAX_IDS]),
+        )
+        paid = memory.after_paying_for(report)
+        return paid.but(
+            review=report.state or memory.review,
+            verdict=verdict,
+            language=report.language,
+            cost=paid.cost + self._inherited_cost,
+            threads=tuple(dict.fromkeys([*memory.threads, *threaded]))[-MAX_IDS:],
+        )
+
+    def _concluded(self, report: Report, unrecorded_cost: float = 0.0) -> Posted:
+        gate = self._finish(self._check(report, unrecorded_cost))
+        if self._failures:
+            raise self._failures[0]
+        return Posted(report, gate)
+
+    def _check(self, report: Report, unrecorded_cost: float = 0.0) -> Check:
+        return Check(
+            self._pull.head,
+            conclusion_of(report),
+            markdown.headline(report),
+            self._text(report, self.memory.cost, (), CHECK_ROOM),
+            report.issues,
+            unrecorded_cost,
+        )
+
+    def _finish(self, check: Check) -> Gate | None:
+        self._is_checking = False
+        with self._attempt(NO_CHECKS):
+            return self._forge.finish_check(check)
+        return None
+
+    @contextmanager
+    def _attempt(self, advice: str) -> Iterator[None]:
+        try:
+            yield
+        except ForgeError as error:
+            if not error.is_denial:
+                self._failures.append(error)
+            elif advice not in self._warned:
+                self._warned.add(advice)
+                self._warn(advice)

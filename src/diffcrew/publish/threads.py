@@ -1,0 +1,88 @@
+"""Inline threads. A finding gets one, ever; later runs only mark it fixed or dismissed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from diffcrew.core.report import Report
+from diffcrew.core.words import Words
+from diffcrew.publish.forge import MAX_BODY, Comment, Forge, ForgeName, NewThread, Pull
+from diffcrew.publish.memory import Memory
+from diffcrew.publish.retry import created_once
+from diffcrew.render import escape, markdown
+
+OPENING = "<!-- diffcrew:finding "
+# The marker, a line for the mark's words, then the finding.
+THREAD = re.compile(re.escape(OPENING) + r"(\w+) (\w+) -->\r?\n[^\n]*\n\s*(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Thread:
+    comment: Comment
+    finding: str
+    mark: str  # open, fixed or dismissed
+    text: str
+
+
+def read_threads(forge: Forge, pull: Pull) -> list[Thread]:
+    comments = forge.own_threads(pull, OPENING)
+    return [Thread(c, *m.groups()) for c in comments if (m := THREAD.match(c.body))]
+
+
+def new_threads(
+    report: Report, threaded: Sequence[str], forge: ForgeName, commands: bool
+) -> list[NewThread]:
+    known = set(threaded)
+    findings = {issue.id: issue for issue in report.issues if issue.inline}
+    return [
+        NewThread(
+            f, _body(id, "open", "", markdown.thread(f, report, forge=forge, commands=commands))
+        )
+        for id, f in findings.items()
+        if id not in known
+    ]
+
+
+def post_threads(forge: Forge, pull: Pull, threads: Sequence[NewThread], title: str) -> list[str]:
+    """Returns the findings that got their thread. The summary carries the others."""
+    landed: set[str] = set()
+
+    def create() -> list[str]:
+        missing = [thread for thread in threads if thread.finding.id not in landed]
+        return [*landed, *(t.finding.id for t in forge.add_threads(pull, missing, title))]
+
+    def find() -> list[str] | None:
+        wanted = {thread.finding.id for thread in threads}
+        landed.update(wanted & {thread.finding for thread in read_threads(forge, pull)})
+        return list(landed) if landed == wanted else None
+
+    return created_once(create, find) if threads else []
+
+
+def new_marks(
+    threads: Sequence[Thread], report: Report, memory: Memory
+) -> Iterator[tuple[Thread, str, str]]:
+    """Each thread whose mark changes, with that mark and the new body.
+
+    A finding that the report does not mention keeps its mark: silence is not a fix.
+    """
+    say, commit = Words(report.language), (report.head or "")[:7]
+    marks = {finding.id: "fixed" for finding in report.fixed}
+    marks |= {finding.id: "open" for finding in report.issues}
+    marks |= {finding.id: "dismissed" for finding in report.dismissed}
+    for thread in threads:
+        mark = marks.get(thread.finding, thread.mark)
+        # A dismissal may be newer than this report.
+        if thread.mark in (mark, "dismissed"):
+            continue
+        who = escape.markdown(memory.dismissed.get(thread.finding, ""))
+        words = {
+            "open": "",
+            "fixed": "**" + say("Fixed in {commit}.", commit=commit) + "**",
+            "dismissed": "**" + say("Dismissed by {who}.", who=who) + "**",
+        }
+        yield thread, mark, _body(thread.finding, mark, words[mark], thread.text)
+
+
+def _body(finding: str, mark: str, words: str, text: str) -> str:
+    return f"{OPENING}{finding} {mark} -->\n{words}\n\n{text}"[:MAX_BODY]
