@@ -1,0 +1,82 @@
+"""The three ways to start a script in a copy: bubblewrap, the team's wrapper, or as it is."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+# The rest of /etc has the addresses and passwords of package indexes and proxies.
+SYSTEM_SETTINGS = (
+    *("alternatives", "fonts", "group", "hosts", "java*", "ld.so.cache", "localtime"),
+    *("mime.types", "nsswitch.conf", "os-release", "passwd", "protocols", "services", "ssl/certs"),
+)
+MAX_PROCESSES = 4096
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    place: Path  # where the script sees the copy
+    temporary: Path  # where it sees its scratch folder
+
+
+class Isolation(Protocol):
+    def launch(self, copy: Path, scratch: Path, lent: Mapping[Path, Path]) -> Launch:
+        """Words that take a shell script as one more. `lent` maps places in the copy to folders."""
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    """The copy takes the checkout's own path: that hides the checkout, and installs point there."""
+
+    root: Path
+    git_dir: Path
+    toolchain: Iterable[Path]
+
+    def launch(self, copy: Path, scratch: Path, lent: Mapping[Path, Path]) -> Launch:
+        settings = [path for name in SYSTEM_SETTINGS for path in Path("/etc").glob(name)]
+        tools = [path for path in self.toolchain if not any(map(path.is_relative_to, SYSTEM))]
+        words: list[object] = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--new-session"]
+        words += ["--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
+        # All that is writable lies on disk: a tmpfs would be memory outside the limit.
+        words += ["--bind", scratch, "/tmp", "--bind", scratch, "/dev/shm"]
+        for path in (*SYSTEM, *settings, *tools):
+            words += ["--ro-bind-try", path, path]
+        if not self.git_dir.is_relative_to(self.root):
+            words += ["--tmpfs", self.git_dir, "--remount-ro", self.git_dir]
+        words += ["--bind", copy, self.root]
+        for place, folder in lent.items():
+            words += ["--ro-bind", folder, self.root / place]
+        words += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        # Only here does the limit count the sandbox's processes alone. dash calls it -p.
+        limit = f"{{ ulimit -u {MAX_PROCESSES} || ulimit -p {MAX_PROCESSES}; }} 2>/dev/null"
+        words += ["/bin/sh", "-c", f'{limit}; eval "$0"']
+        return Launch([str(word) for word in words], self.root, Path("/tmp"))
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    words: Sequence[str]
+
+    def launch(self, copy: Path, scratch: Path, lent: Mapping[Path, Path]) -> Launch:
+        _link(copy, lent)
+        program, *rest = (word.replace("{copy}", str(copy)) for word in self.words)
+        # Looked up here, because the script's PATH leads into the copy.
+        found = None if os.sep in program else shutil.which(program)
+        return Launch([found or program, *rest, "/bin/sh", "-c"], copy, scratch)
+
+
+class Unconfined:
+    def launch(self, copy: Path, scratch: Path, lent: Mapping[Path, Path]) -> Launch:
+        _link(copy, lent)
+        # What it left running would hold the output open until the timeout.
+        ending = 'trap : TERM; (eval "$0"); code=$?; kill 0; exit $code'
+        return Launch(["/bin/sh", "-c", ending], copy, scratch)
+
+
+def _link(copy: Path, lent: Mapping[Path, Path]) -> None:
+    for place, folder in lent.items():
+        (copy / place).symlink_to(folder)
