@@ -23,14 +23,19 @@ FIELDS = (
     "betterleaks_filter",
     "betterleaks_secret_group",
 )
-# masking/private_keys.py and masking/own_rules.py find these, with fewer false alarms.
-REPLACED = re.compile(r"\.(private-key|generic-credential-uri|mongodb-connection-string)$")
+# masking/private_keys.py and masking/own_rules.py find these, sooner or with fewer false alarms.
+REPLACED = re.compile(
+    r"\.(private-key|generic-credential-uri|mongodb-conn.*|kubernetes-secret-yaml)$"
+)
 # Values that their vendors mean to be published.
 PUBLIC = re.compile(r"(client-id|-pub-|public-key|publishable)")
 # Text is masked without knowing its file. Of the rules for one kind of file, these are safe in any.
-SAFE_ANYWHERE = re.compile(r"(kubernetes-secret-yaml|nuget-config-password|freemius-secret-key)$")
-# An open-ended wildcard could keep Python's engine busy for hours; Kingfisher's takes linear time.
-BACKTRACKS = re.compile(r"(?<!\\)\.\)?[*+]")
+SAFE_ANYWHERE = re.compile(r"(nuget-config-password|freemius-secret-key)$")
+# These have a word as common as "key" for a keyword, and a pattern that is no use as a probe.
+WRITTEN_PROBES = {
+    "betterleaks.azure-storage-account-key": ["[A-Za-z0-9+/]{86}=="],
+    "betterleaks.snowflake-programmatic-access-token.1": ["(?i)snowflake|sf[_. -]?token"],
+}
 POSIX_CLASSES = {"alnum": "A-Za-z0-9", "alpha": "A-Za-z", "xdigit": "0-9A-Fa-f"}
 MOST_SPELLINGS = 16
 
@@ -46,9 +51,10 @@ def main() -> None:
         rule["betterleaks_filter"] = without(rule["betterleaks_filter"], common)
         definition = without_nulls({field: rule.get(field) for field in FIELDS})
         needed = [rules[o["rule_id"]] for o in rule["depends_on_rule"] if not o["optional"]]
+        probes = [p for p in map(in_python, [rule, *needed]) if is_quick(regex.parse(p))]
         entry = {
             "keywords": keywords(rule) if is_wanted(rule) else [],
-            "probes": [p for p in map(in_python, [rule, *needed]) if not BACKTRACKS.search(p)],
+            "probes": WRITTEN_PROBES.get(rule["id"], probes),
             "rule": definition,
         }
         lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
@@ -91,6 +97,18 @@ def in_python(rule: dict) -> str:
     pattern = re.sub(r"\[:(\w+):\]", lambda match: POSIX_CLASSES[match[1]], pattern)
     pattern = re.sub(r"\(\?P?<\w+>|\(\?-u:", "(?:", pattern).replace(r"\z", r"\Z")
     return f"(?a{flags}){pattern}"
+
+
+def is_quick(nodes) -> bool:
+    """An open-ended repeat can keep Python's engine busy for hours; Kingfisher's is linear."""
+    for kind, value in flattened(nodes):
+        if kind is regex.BRANCH and not all(map(is_quick, value[1])):
+            return False
+        if kind in (regex.MAX_REPEAT, regex.MIN_REPEAT):
+            is_space = list(value[2]) == list(regex.parse(r"\s"))
+            if (value[1] == regex.MAXREPEAT and not is_space) or not is_quick(value[2]):
+                return False
+    return True
 
 
 def required(nodes, run=frozenset({""})) -> list[set[str]]:

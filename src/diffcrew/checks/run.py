@@ -14,9 +14,11 @@ from diffcrew.checks.notices import notices
 from diffcrew.checks.versions import Versions
 from diffcrew.checks.workflows import risky_workflows
 from diffcrew.core.diff import FileDiff
+from diffcrew.core.files import Files
 from diffcrew.core.findings import Finding
 from diffcrew.core.settings import Settings
 from diffcrew.core.words import Words
+from diffcrew.masking.secrets import mask
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,25 @@ def run_checks(change: Change, settings: Settings) -> Checked:
     say = Words(settings.language)
     files = [file for file in change.diff.files if not is_ignored(file)]
     leaks = Leaks(say)
-    results = [*leaks.in_files(files)]
+    results: list[Hit | Note] = [*leaks.in_files(files)]
     if change.trees:
         results += leaks.in_history(change.trees, settings)
     results += _in_text(files, Versions.of(change), settings)
     results += notices([file for file in files if not file.skipped], say)
+    return _checked(results, settings)
+
+
+def check_files(files: Sequence[FileDiff], folder: Files, settings: Settings) -> Checked:
+    """Check whole files, given as added. They are no change, so they get no notices."""
+    files = [file for file in files if not is_ignored(file)]
+    leaks = Leaks(Words(settings.language)).in_files(files)
+    return _checked([*leaks, *_in_text(files, Versions(None, folder), settings)], settings)
+
+
+def _checked(results: Sequence[Hit | Note], settings: Settings) -> Checked:
     return Checked(
         to_findings([hit for hit in results if isinstance(hit, Hit)], settings),
-        tuple(note.text for note in results if isinstance(note, Note)),
+        tuple(mask(note.text) for note in results if isinstance(note, Note)),
     )
 
 

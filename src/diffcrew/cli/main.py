@@ -16,6 +16,7 @@ from diffcrew.core.errors import DiffcrewError, PublishError
 COMMANDS = {
     "review": "diffcrew.cli.review",
     "plan": "diffcrew.cli.plan",
+    "scan": "diffcrew.cli.scan",
     "publish": "diffcrew.cli.publish",
     "run": "diffcrew.cli.run",
     "agents": "diffcrew.cli.agents",

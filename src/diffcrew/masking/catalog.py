@@ -24,7 +24,7 @@ _LONG_WORD = re.compile(r"[a-z0-9_+/-]{12,}")
 _UNLIKE_A_NAME = re.compile(r"\d|[a-z]{20}")
 _KEYWORD_REACH = 100  # characters between a keyword and its secret
 # These match whatever stands in a certain place, be it a key, a password or an example.
-_GUESSES = re.compile(r"jwt|curl-auth|kubernetes-secret|nuget-config")
+_GUESSES = re.compile(r"jwt|curl-auth|nuget-config")
 
 
 class Rule(NamedTuple):

@@ -22,7 +22,9 @@ _ASSIGNED = re.compile(
     (?:b?(["'`])([^\s"'`]{8,500})\2|([\w+/-]{20,500}={0,2})(?=[ \t\r]*$))""",
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
-_NAMES = ("pass", "secret", "token", "key")
+_NAME = re.compile("passw|passphrase|secret|token|api|access|private")
+_KUBERNETES_SECRET = re.compile(r"kind: Secret\b.*?(?:---|\Z)", re.DOTALL)
+_BASE64_VALUE = re.compile(r""": ["']?([A-Za-z0-9+/]{10,}={0,2})["']?\s*?$""", re.MULTILINE)
 _STOCK_PASSWORD = re.compile(
     r"^(my|test|bad|new|old|wrong)?[_-]?(pass(w[o0]r?d)?|secret|test|hunter|admin|abc)[\d!_-]*$",
     re.IGNORECASE,
@@ -48,16 +50,26 @@ def logins(text: str) -> Iterator[Secret]:
 
 
 def assigned(text: str) -> Iterator[Secret]:
-    lowered = text.lower()
-    if not any(name in lowered for name in _NAMES):
-        return
-    for match in _ASSIGNED.finditer(text):
+    # Searching a lower-case copy of the same length is ten times faster than ignoring case.
+    names = _NAME.finditer(text.encode("ascii", errors="replace").lower().decode())
+    for match in filter(None, (_ASSIGNED.match(text, name.start()) for name in names)):
         group = 3 if match[3] else 4
         value = match[group]
         if match[1] and match[3] and _is_password(value):
             yield Secret(*match.span(group), "password", "guess", value)
         elif looks_random(value) and re.fullmatch(r"(?=.*\d)[\w+/=.~-]+", value):
             yield Secret(*match.span(group), "secret-value", "guess", value)
+
+
+def kubernetes_secrets(text: str) -> Iterator[Secret]:
+    done = 0
+    for document in _KUBERNETES_SECRET.finditer(text):
+        # The keys of a document come in any order.
+        start = text.rfind("---", done, document.start())
+        start, done = max(start, done), document.end()
+        for match in _BASE64_VALUE.finditer(text, start, done):
+            if len(match[1]) % 4 == 0 and (match[1].endswith("=") or looks_random(match[1])):
+                yield Secret(*match.span(1), "kubernetes-secret", "guess", match[1])
 
 
 def _is_password(value: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from diffcrew.core.diff import Diff, Hunk
 from diffcrew.masking.catalog import vendor_keys
-from diffcrew.masking.own_rules import assigned, logins, loose_keys
+from diffcrew.masking.own_rules import assigned, kubernetes_secrets, logins, loose_keys
 from diffcrew.masking.private_keys import private_keys
 from diffcrew.masking.secret import MASK, Secret, is_placeholder
 
@@ -20,7 +20,7 @@ _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|WEBHOOK|WEBHOOK_URL|B
 
 def find_secrets(text: str) -> list[Secret]:
     """Every secret in a text, the surest and most exactly named first. They may overlap."""
-    finders = (vendor_keys, loose_keys, logins, assigned)
+    finders = (vendor_keys, loose_keys, logins, assigned, kubernetes_secrets)
     found = [secret for find in finders for secret in find(text)]
     found = [*private_keys(text), *(s for s in found if not is_placeholder(s.value))]
     return sorted(found, key=lambda s: ("key", "login", "guess", "fragment").index(s.evidence))

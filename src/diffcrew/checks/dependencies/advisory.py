@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cvss import CVSS3, CVSS4, CVSSError
+from cvss import CVSS3, CVSS4, CVSSError  # type: ignore[import-untyped]
 
 from diffcrew.checks.dependencies.package import Package
 from diffcrew.core.findings import Severity

@@ -18,13 +18,16 @@ from diffcrew.core.findings import RANK
 from diffcrew.core.words import Words
 
 ADVISORIES_NAMED = 3
-# What a parser raises, and what a reader does when a valid file has another shape than the format's.
+# What a parser raises, and what a reader does on a file of the wrong shape.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, yaml.YAMLError)
 
 
 def vulnerable_dependencies(
     files: Sequence[FileDiff], versions: Versions, say: Words
 ) -> Iterator[Hit | Note]:
+    if not versions.head:  # without the files around them, nothing tells which names are private
+        yield Note(say("The dependency check did not run: the diff fits no commit here."))
+        return
     new: dict[Package, FileDiff] = {}
     # A version in both is reported in the manifest, where it is mended.
     for file in sorted(files, key=lambda file: is_lock(file.path)):
@@ -51,13 +54,10 @@ def vulnerable_dependencies(
 
 
 def _brought_in(file: FileDiff, read: Reader, versions: Versions) -> list[Package]:
-    text = versions.after(file)
-    if text is None:
-        raise ValueError("only some lines are known")
     old: set[Package] = set()
     with suppress(*_MALFORMED):  # there was no such file, or the change mends it
         old = set(read(Listing(file.old_path or file.path, versions.before(file), versions.base)))
-    return sorted(set(read(Listing(file.path, text, versions.head))) - old)
+    return sorted(set(read(Listing(file.path, versions.after(file) or "", versions.head))) - old)
 
 
 def _worth_asking(packages: list[Package]) -> list[Package]:

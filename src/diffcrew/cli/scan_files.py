@@ -1,0 +1,92 @@
+"""Carries out `diffcrew scan PATH`: whole files from the disk, in a repository or not."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from diffcrew.changes import kinds, limits
+from diffcrew.changes.git import Repository, find_repository
+from diffcrew.changes.patch import as_all_new
+from diffcrew.changes.tree import decode_path
+from diffcrew.checks.run import check_files
+from diffcrew.cli.settings import load_settings
+from diffcrew.cli.work_tree import WorkTree
+from diffcrew.core.diff import Diff, FileDiff, Group
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.findings import RANK, Finding
+from diffcrew.core.report import Report
+from diffcrew.core.settings import Settings
+from diffcrew.masking.secrets import mask_diff
+from diffcrew.review.anchor import Code
+from diffcrew.review.ledger import Coverage
+
+
+def scan_files(paths: Sequence[Path], flags: Mapping[str, object]) -> Report:
+    root, found = _find([path.resolve() for path in paths])
+    limits.check_file_count(len(found))
+    folder = WorkTree(root)
+    settings = load_settings(folder, os.environ, flags)
+    files = kinds.set_aside((_read(path, root) for path in found), folder, settings)
+    checked = check_files(files, folder, settings)
+    with_findings = {finding.path for finding in checked.findings}
+    code = Code(mask_diff(Diff(tuple(f for f in files if f.path in with_findings))).files, None)
+    everything = Group("files", files)
+    ledger = Coverage([everything], "static")
+    ledger.finish(everything)
+    return Report(
+        kind="static",
+        issues=tuple(_judged(code.placed(each), settings) for each in checked.findings),
+        files=tuple(map(ledger.entry, files)),
+        notes=checked.notes,
+        fail_on=settings.fail_on,
+        language=settings.language,
+    )
+
+
+def _judged(finding: Finding, settings: Settings) -> Finding:
+    blocking = RANK[finding.severity] >= RANK[settings.fail_on_for(finding.path)]
+    return finding.model_copy(update={"blocking": blocking})
+
+
+def _find(paths: Sequence[Path]) -> tuple[Path, list[Path]]:
+    """The folder that paths and settings start from, and the files."""
+    top = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
+    with find_repository(top) as repository:
+        if repository and repository.has_work_tree:
+            root = repository.root
+        else:
+            root, repository = Path.cwd() if top.is_relative_to(Path.cwd()) else top, None
+        found = {file for path in paths for file in _below(path, repository)}
+    files = sorted(file for file in found if file.is_file() and not file.is_symlink())
+    if not files:
+        raise DiffcrewError(f"There are no files in {top} but those that git ignores. Name a file.")
+    return root, files
+
+
+def _below(path: Path, repository: Repository | None) -> Iterator[Path]:
+    """A file that is named is taken even if git ignores it."""
+    if not path.is_dir():
+        yield path
+    elif repository:
+        index = {"GIT_INDEX_FILE": str(repository.index), "GIT_LITERAL_PATHSPECS": "1"}
+        listed = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(path))
+        for name in repository.git(*listed, env=index).split(b"\0")[:-1]:
+            yield repository.root / os.fsdecode(name)
+    else:
+        yield from (file for file in path.rglob("*") if ".git" not in file.relative_to(path).parts)
+
+
+def _read(path: Path, root: Path) -> FileDiff:
+    name = decode_path(os.fsencode(path.relative_to(root).as_posix()))
+    file = FileDiff(name, "added")
+    if kinds.is_binary(name):
+        return replace(file, skipped=kinds.BINARY)
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise DiffcrewError(f"{name} cannot be read: {error.strerror}.") from error
+    if not kinds.is_text(name) and kinds.looks_binary(content[: limits.MB]):
+        return replace(file, skipped=kinds.BINARY)
+    return as_all_new(file, content)
