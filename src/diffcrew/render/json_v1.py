@@ -32,7 +32,7 @@ def dump_report(report: Report) -> str:
             "version": VERSION,
             **_fields(report, "status summary base head kind"),
             "issues": [_finding(finding) for finding in report.issues],
-            "dropped": _each(report.dropped, "path title reason"),
+            "dropped": _each(report.dropped, "path line end_line title detail reason"),
             "fixed": [_finding(finding) for finding in report.fixed],
             "dismissed": [_finding(finding) for finding in report.dismissed],
             "groups": _each(report.groups, _GROUP),

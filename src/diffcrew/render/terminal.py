@@ -44,7 +44,7 @@ def print_report(report: Report, file: TextIO) -> None:
 def print_plan(plan: Plan, file: TextIO) -> None:
     say = Words("en")
     blocks = [
-        _section("Groups", _groups(plan.groups, say)),
+        _section("Groups", _groups(plan.groups, say, priced=True)),
         _section("Files", _ledger(plan.files, say, reviewed="to review")),
         _section("Notes", _sentences(plan.notes, say)),
         [prose(_estimate(plan, say), "bold")],
@@ -72,14 +72,14 @@ def _more(count: int, say: Words, indent: int) -> Iterator[Row]:
         yield prose(say("and {count} more; --format json lists all", count=count), "dim", indent)
 
 
-def _groups(groups: Sequence[GroupEntry], say: Words) -> Iterator[Row]:
+def _groups(groups: Sequence[GroupEntry], say: Words, priced: bool = False) -> Iterator[Row]:
     shown = groups[:_WHOLE_LEDGER]
     lines = [
         [
             (group.name, "cyan"),
             (wording.files(len(group.files), say), ""),
             (say("{count} tokens", count=f"{group.tokens:,}") if group.tokens else "", "dim"),
-            (_agents_and_estimate(group), "dim"),
+            (_agents_and_estimate(group) if priced else ", ".join(group.agents), "dim"),
         ]
         for group in shown
     ]
@@ -90,13 +90,13 @@ def _groups(groups: Sequence[GroupEntry], say: Words) -> Iterator[Row]:
         if group.summary:
             yield prose(wording.clipped(group.summary, 400), indent=4)
         elif name_files:
-            yield prose(", ".join(group.files), indent=4)
+            yield from (Row([(escape.one_line(path), "")], indent=4) for path in group.files)
     yield from _more(len(groups) - len(shown), say, indent=2)
 
 
 def _agents_and_estimate(group: GroupEntry) -> str:
     agents, cost = ", ".join(group.agents), group.estimated_cost_usd
-    return f"~{wording.usd(cost)} {agents}" if cost else agents
+    return f"~{wording.usd(cost):<6}  {agents}" if cost else agents
 
 
 def _ledger(files: Sequence[LedgerEntry], say: Words, reviewed: str = "") -> Iterator[Row]:
