@@ -2,21 +2,28 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from diffcrew.changes.kinds import is_test
 from diffcrew.changes.languages import language_of
 from diffcrew.changes.outline import Definition
-from diffcrew.changes.symbols import Index, is_distinctive
+from diffcrew.changes.symbols import Index, Symbols, is_distinctive
 from diffcrew.changes.tree import Tree, decode_path
 from diffcrew.core.diff import FileDiff
 
 Why = Literal["signature changed", "removed"]
 
 HIT = re.compile(r"[0-9a-f]+:([^\0]+)\0(\d+)\0(.+)\n")
-SHORTEST_NAME = 3
+# Every standard library has these, so a search for them finds everything but our uses.
+COMMON_NAMES = frozenset(
+    """
+    add append clear clone close copy data default equals error find format from get hashcode init
+    items key keys len length list log logger main map name new next open pop push put read remove
+    run set size string tostring type update value values write
+    """.split()  # noqa: SIM905
+)
 NAMES_PER_SEARCH = 500  # keeps the command line short enough for any system
 # More lines than this spell a word of the language, not one definition.
 MOST_MENTIONS = 60
@@ -43,23 +50,34 @@ class Mention(NamedTuple):
 
 
 def find_breaks(files: Sequence[FileDiff], index: Index) -> dict[str, list[Break]]:
-    """By path. A definition that turns up unchanged in another file has merely moved."""
+    """By path. Only other tests use what a test defines, and running them tells."""
     arrived = defaultdict(set)
     for file in files:
         for found in index.symbols(file.path).new:
             arrived[found.name].add(found.signature)
-    breaks = defaultdict(list)
-    for path in (file.path for file in files if not is_test(file.path)):
-        symbols = index.symbols(path)
-        here = {(found.owner, found.name) for found in symbols.new}
-        for found in symbols.gone:
-            if len(found.name) < SHORTEST_NAME or found.name.endswith("__"):
-                continue
-            if (found.owner, found.name) in here:
-                breaks[path].append(Break(path, found, "signature changed"))
-            elif found.signature not in arrived[found.name]:
-                breaks[path].append(Break(path, found, "removed"))
-    return dict(breaks)
+    sources = (file.path for file in files if not is_test(file.path))
+    return {path: list(_breaks(path, index.symbols(path), arrived)) for path in sources}
+
+
+def _breaks(path: str, symbols: Symbols, arrived: Mapping[str, set[str]]) -> Iterator[Break]:
+    redefined = {(found.owner, found.name) for found in symbols.new}
+    gone_types = {found.name for found in symbols.gone if found.kind == "type"}
+    for found in symbols.gone:
+        if _is_common(found.name):
+            continue
+        elsewhere = arrived.get(found.name, set())
+        if (found.owner, found.name) in redefined:
+            yield Break(path, found, "signature changed")
+        elif found.signature in elsewhere or found.owner in gone_types:
+            continue  # it has merely moved, or the uses of its type tell more
+        elif elsewhere and is_distinctive(found.name):
+            yield Break(path, found, "signature changed")
+        else:
+            yield Break(path, found, "removed")
+
+
+def _is_common(name: str) -> bool:
+    return len(name) < 3 or name.endswith("__") or name.replace("_", "").lower() in COMMON_NAMES
 
 
 def find_mentions(breaks: Collection[Break], head: Tree) -> dict[str, list[Mention]]:
@@ -82,7 +100,7 @@ def _search(head: Tree, names: list[str], globs: list[str]) -> Iterator[tuple[st
     # git tries fixed strings one by one, which is thirty times slower than one alternation.
     pattern = "|".join(name.replace("?", "[?]") for name in names)
     options = ("--no-color", "--no-column", "--no-recurse-submodules", "--full-name", "-aznowE")
-    # A partial clone would download its files one by one: search those that it has.
+    # A partial clone would download its files one by one; we rather do without uses.
     output = head.repository.git(
         *("grep", *options, "-e", pattern, head.id, "--", *globs),
         ok=(0, 1, 128),

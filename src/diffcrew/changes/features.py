@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from diffcrew.changes.links import STRONG, Pair
 from diffcrew.core.diff import FileDiff
 
-FAINT = 0.1  # below this, the folder says more than the link
+SLIGHT = STRONG / 2
+FAINT = 0.03  # below this, the folder says more than the link
 
 
 def find_features(
@@ -20,13 +21,14 @@ def find_features(
     tokens = {file.path: file.tokens for file in files}
     neighbours: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for (one, other), weight in links.items():
-        neighbours[one][other] = neighbours[other][one] = weight
+        # Any two features of one change have many slight links, which must not add up to much.
+        neighbours[one][other] = neighbours[other][one] = weight * min(weight / SLIGHT, 1)
 
     def strength(one: str, other: str) -> float:
         # One link makes a feature of two files, but not of two crowds.
         return neighbours[one][other] / math.sqrt(len(members[one]) * len(members[other]))
 
-    queue = [(-weight, one, other) for (one, other), weight in links.items()]
+    queue = [(-strength(one, other), one, other) for one, other in links]
     heapq.heapify(queue)
     while queue:
         negated, one, other = heapq.heappop(queue)

@@ -10,7 +10,8 @@ from diffcrew.changes.languages import GO, language_of
 QUOTED = re.compile(r"""["'<]([^"'>\n]+)""")
 DOTTED = re.compile(r"(?:from|import|use|using)\s+(?:static\s+)?(\.*)([\w.:\\]*)(.*)", re.DOTALL)
 STANDS_FOR_FOLDER = ("__init__", "index", "mod")
-MOST_CANDIDATES = 3
+MOST_CANDIDATES = 5
+ROOT = ("",)
 
 Module = tuple[str, ...]
 
@@ -35,15 +36,14 @@ class Modules:
         } - {path}
 
     def _find(self, module: Module, folder: str) -> list[str]:
-        if len(module) == 1:  # a bare name is a library unless it lies beside us or at the root
-            return self._find(("", *module), folder) or self._find(
-                _split(f"/{folder}/{module[0]}"), folder
-            )
-        # A relative import starts with the root's empty name, and must match in full.
-        for start in range(len(module) - 1 if module[:1] != ("",) else 1):
-            if found := self._by_ending.get(module[start:]):
-                return found if len(found) <= MOST_CANDIDATES else []
-        return []
+        if module[:1] == ROOT:  # a relative import, which must match in full
+            endings = [module]
+        else:
+            # One word is a library's name unless such a file lies beside us or at the root.
+            endings = [module[start:] for start in range(len(module) - 1)]
+            endings += [(*_split(f"/{folder}"), *module), (*ROOT, *module[-1:])]
+        found = next(filter(None, map(self._by_ending.get, endings)), [])
+        return found if len(found) <= MOST_CANDIDATES else []
 
 
 def module_of(path: str) -> Module:

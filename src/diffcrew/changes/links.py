@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from posixpath import dirname, splitext
 from typing import TypeVar
 
@@ -24,7 +24,6 @@ SAME_NEW_WORD = 0.15  # such as a column that both a migration and a form gain
 
 FEW = 5  # a clue counts in full while this many files share it,
 CROWD = 25  # and not at all past this many, which also keeps the work linear
-MOST_PER_CLUE = 2.0
 MOST_PER_FILE = 8.0
 
 Pair = tuple[str, str]
@@ -38,38 +37,38 @@ def find_links(files: Sequence[FileDiff], index: Index) -> dict[Pair, float]:
     modules = Modules(paths)
     imported = {path: modules.imported(path, index.symbols(path).imports) for path in paths}
     weights: defaultdict[Pair, float] = defaultdict(float)
+    # Each kind of clue has a ceiling: ten names in common say little more than two.
     for links, most in (
         (_by_subject(paths), SAME_SUBJECT),
-        (_by_name(files, index, imported), MOST_PER_CLUE),
+        (_by_name(files, index, imported), 2 * STRONG),
         (_by_import(imported), IMPORTS),
-        (_by_new_word(files), STRONG / 2),
+        (_by_new_word(files), 2 * SAME_NEW_WORD),
     ):
         for pair, weight in _summed(links).items():
             weights[pair] += min(weight, most)
     _weaken_hubs(weights)
     for pair in _summed(_companions(paths)):
         weights[pair] += COMPANION
-    return dict(weights)
+    return _with_prose_on_one_link(weights)
 
 
 def _companions(paths: Sequence[str]) -> Iterator[Link]:
     """Pair each file with the source file of its name whose folders are most like its own."""
     sources = _holders({path: [namesake(path)] for path in paths if not _is_accessory(path)})
     for path in paths:
-        candidates = sources.get(namesake(path), [])
-        if not _is_accessory(path):
-            siblings = (
-                o for o in candidates[:CROWD] if dirname(o) == dirname(path) or _is_header(o)
-            )
-            candidates = [
-                other for other in siblings if other != path and stem(other) == stem(path)
-            ]
-        if candidates and len(candidates) <= CROWD and namesake(path):
-            folders = set(words(dirname(path)))
-            likeness = {
-                other: _overlap(folders, set(words(dirname(other)))) for other in candidates
-            }
-            yield path, max(candidates, key=likeness.__getitem__), COMPANION
+        namesakes = sources.get(namesake(path), [])
+        if len(namesakes) > CROWD:
+            continue
+        folders = set(words(dirname(path)))
+        likeness = {
+            other: _overlap(folders, set(words(dirname(other))))
+            for other in namesakes
+            # Two source files of one name in two folders may have nothing else in common.
+            if other != path
+            and (_is_accessory(path) or _is_header(path) or dirname(other) == dirname(path))
+        }
+        if likeness:
+            yield path, max(likeness, key=likeness.__getitem__), COMPANION
 
 
 def _by_subject(paths: Sequence[str]) -> Iterator[Link]:
@@ -99,9 +98,11 @@ def _by_name(
         for definer in definers[name] if rarity else ():
             for user in users[name]:
                 weight = defined[definer][name] * rarity
-                if definer in imported[user]:
+                if user == definer:
+                    continue
+                if definer in imported[user] or name == stem(definer):
                     yield definer, user, weight
-                elif is_distinctive(name) and user != definer:
+                elif is_distinctive(name):
                     doubt = len(definers[name]) * (2 if name in defined[user] else 1)
                     yield definer, user, weight / doubt
 
@@ -127,13 +128,22 @@ def _by_new_word(files: Sequence[FileDiff]) -> Iterator[Link]:
 
 
 def _weaken_hubs(weights: dict[Pair, float]) -> None:
-    """A changelog or a registry touches every feature and must not make them one."""
+    """A registry or a shared helper touches every feature and must not make them one."""
     totals: defaultdict[str, float] = defaultdict(float)
     for pair, weight in weights.items():
         for path in pair:
             totals[path] += weight
     for one, other in weights:
         weights[one, other] *= MOST_PER_FILE / max(totals[one], totals[other], MOST_PER_FILE)
+
+
+def _with_prose_on_one_link(weights: Mapping[Pair, float]) -> dict[Pair, float]:
+    """A page that tells of two features goes with one of them and does not join them."""
+    prose = {path for path in set(chain(*weights)) if is_prose(path)}
+    ordered = sorted(weights, key=weights.__getitem__)
+    strongest = {path: pair for pair in ordered for path in pair if path in prose}
+    kept = set(strongest.values())
+    return {pair: weights[pair] for pair in weights if pair in kept or prose.isdisjoint(pair)}
 
 
 def _holders(keys: Mapping[str, Iterable[Key]]) -> dict[Key, list[str]]:

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from diffcrew.changes.kinds import is_code, is_test
-from diffcrew.changes.subjects import label
+from diffcrew.changes.subjects import Topic, is_source, topics
 from diffcrew.core.diff import FileDiff, Group
 
 MOST_CHARACTERS = 40
+SOURCE_WEIGHT = 5
 
 
 def name_groups(bundles: Sequence[Sequence[FileDiff]]) -> list[Group]:
     """Namesakes are numbered. No name of our making has a bracket, so the result is unique."""
-    names = [_name(files) for files in bundles]
+    everywhere = _weights([file for files in bundles for file in files])
+    names = [_name(files, everywhere) for files in bundles]
     totals, seen = Counter(names), Counter[str]()
     groups = []
     for name, files in zip(names, bundles, strict=True):
@@ -22,13 +23,32 @@ def name_groups(bundles: Sequence[Sequence[FileDiff]]) -> list[Group]:
     return groups
 
 
-def _name(files: Sequence[FileDiff]) -> str:
-    """The one or two subjects that most of the source is about."""
-    sizes: Counter[str] = Counter()
+def _name(files: Sequence[FileDiff], everywhere: Counter[Topic]) -> str:
+    """The group's main topic, and the main topic of the rest if there is much of it."""
+    first, score = _main_topic(files, everywhere)
+    name = _spelling(first, files)
+    if rest := [file for file in files if first not in topics(file.path)]:
+        second, second_score = _main_topic(rest, everywhere)
+        both = f"{name}, {_spelling(second, rest)}"
+        if second_score * 4 >= score and len(both) <= MOST_CHARACTERS:
+            return both
+    return name[:MOST_CHARACTERS]
+
+
+def _main_topic(files: Sequence[FileDiff], everywhere: Counter[Topic]) -> tuple[Topic, float]:
+    """The topic that covers most of these files and least of the others."""
+    scores = {topic: weight**2 / everywhere[topic] for topic, weight in _weights(files).items()}
+    return max(scores.items(), key=lambda item: item[1])
+
+
+def _weights(files: Sequence[FileDiff]) -> Counter[Topic]:
+    weights: Counter[Topic] = Counter()
     for file in files:
-        is_source = is_code(file.path) and not is_test(file.path)
-        sizes[label(file.path)[:MOST_CHARACTERS]] += file.tokens * (5 if is_source else 1)
-    (first, size), *others = sizes.most_common(2)
-    if others and others[0][1] * 4 >= size and len(first + others[0][0]) <= MOST_CHARACTERS:
-        return f"{first}, {others[0][0]}"
-    return first
+        weight = file.tokens * (SOURCE_WEIGHT if is_source(file.path) else 1)
+        for topic, exactness in zip(topics(file.path), (4, 3, 2), strict=False):
+            weights[topic] += weight * exactness
+    return weights
+
+
+def _spelling(topic: Topic, files: Sequence[FileDiff]) -> str:
+    return min(filter(None, (topics(file.path).get(topic) for file in files)), key=len)

@@ -8,6 +8,11 @@ from ast_grep_py import SgNode, SgRoot
 
 from diffcrew.changes.languages import Language
 
+# Past these a file is generated or minified, and parsing takes long and much memory.
+MOST_CHARACTERS = 500_000
+LONGEST_LINE = 20_000
+MOST_NODES = 5_000
+
 CONSTRUCTORS = frozenset({"__init__", "constructor", "initialize", "__construct"})
 NAME = re.compile(r"[^\W\d]\w*")
 # Imports that the grammars see as calls or exports.
@@ -31,16 +36,21 @@ class Definition(NamedTuple):
 class Outline(NamedTuple):
     """Definitions in the order of the text, outer before inner, and whole import statements."""
 
-    definitions: tuple[Definition, ...] = ()
-    imports: tuple[str, ...] = ()
+    definitions: tuple[Definition, ...]
+    imports: tuple[str, ...]
 
 
-def read_outline(lines: Sequence[str], language: Language) -> Outline:
+def read_outline(lines: Sequence[str], language: Language) -> Outline | None:
+    """None for a file past the limits."""
     text = "\n".join(lines)
+    if len(text) > MOST_CHARACTERS or any(len(line) > LONGEST_LINE for line in lines):
+        return None
     functions, types = language.functions.split(), language.types.split()
     import_kinds = language.imports.split()
     wanted = [*functions, *types, *language.values.split(), *import_kinds]
     nodes = SgRoot(text, language.grammar).root().find_all(any=[{"kind": kind} for kind in wanted])
+    if len(nodes) > MOST_NODES:
+        return None
 
     imports = OTHER_IMPORT.findall(text)
     definitions = []
@@ -82,17 +92,18 @@ def _function(node: SgNode, parent: Definition | None, local: bool) -> Definitio
     span, body = node.range(), node.field("body")
     name = _name(node) or _assigned_name(node)
     owner = parent.name if parent else ""
-    signature = node.text()
-    if body:
-        signature = signature[: len(signature) - len(body.text())]
-    start = span.start.line + 1
+    last = body.prev() if body else node
+    while last and last.kind() == "comment":
+        last = last.prev()
+    signature_end = (last or node).range().end
+    signature = node.text()[: signature_end.index - span.start.index]
     return Definition(
         kind="function",
         name=owner if name in CONSTRUCTORS else name,
         owner=owner,
         local=local,
-        start=start,
-        signature_end=start + signature.rstrip().count("\n"),
+        start=span.start.line + 1,
+        signature_end=signature_end.line + 1,
         end=span.end.line + 1,
         signature=LAYOUT.sub("", signature),
     )

@@ -13,17 +13,24 @@ TEST_WORDS = frozenset({"test", "spec", "unittest", "story", "snap", "mock"})
 # Words for a layer or a chore, which unrelated features have in common.
 PLAIN_WORDS = TEST_WORDS | frozenset(
     """
-    action add admin and api app base by client cmd common component config conftest constant
-    controller core create delete doc dto entity for from get handler helper hook id impl in index
-    init internal java layout lib list main migration mod modal model module new of on package
-    page pkg provider readme remove repository route router schema script serializer server service
-    set source src table template the to type ui update url use util view with
+    action add admin and api app application base by client cmd common component config conftest
+    constant controller core crate create delete doc dto entity for from get handler helper hook
+    id impl in index init internal java js layout lib list main manager migration mod modal model
+    module new of on package page part pkg provider readme remove repository resource route router
+    schema script serializer server service set source src table template the to type ui update
+    url use util view with
     """.split()  # noqa: SIM905
 )
+
+Topic = frozenset[str]
 
 
 def stem(path: str) -> str:
     return path.rpartition("/")[2].lstrip(".").partition(".")[0]
+
+
+def is_source(path: str) -> bool:
+    return is_code(path) and not is_test(path)
 
 
 def words(text: str) -> list[str]:
@@ -31,10 +38,10 @@ def words(text: str) -> list[str]:
     return [_singular(word.lower()) for word in WORD.findall(text)]
 
 
-def subjects(paths: Sequence[str]) -> dict[str, frozenset[str]]:
+def subjects(paths: Sequence[str]) -> dict[str, Topic]:
     """The telling words of each file's name, or else of the nearest folder that has some."""
     # The folder that holds most of the source is the project, not one of its features.
-    sources = [path for path in paths if is_code(path) and not is_test(path)]
+    sources = list(filter(is_source, paths))
     folders = Counter(folder for path in sources for folder in set(_folders(path)))
     roots = {folder for folder, count in folders.items() if count > len(sources) / 2}
     found = {}
@@ -53,10 +60,23 @@ def label(path: str) -> str:
     """What people would call the file: its name, or its folder's where a framework fixes that."""
     names = (AFFIXES.sub("", part).strip("_") for part in (stem(path), *_folders(path)))
     name = next((name for name in names if not FIXED_NAMES.fullmatch(name)), stem(path))
-    return re.sub(r"[^\w-]+", "-", name).strip("_-") or "files"
+    return _plain(name) or "files"
 
 
-def _telling(text: str) -> frozenset[str]:
+def topics(path: str) -> dict[Topic, str]:
+    """Names for a group that holds this file, by their meaning, the most exact first."""
+    name = label(path)
+    found = {_telling(name) or frozenset([name]): name}
+    for folder in filter(_telling, _folders(path)[:2]):
+        found.setdefault(_telling(folder), _plain(folder))
+    return found
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", name).strip("_-")
+
+
+def _telling(text: str) -> Topic:
     return frozenset(word for word in words(text) if len(word) > 1) - PLAIN_WORDS
 
 

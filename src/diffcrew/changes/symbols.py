@@ -13,8 +13,6 @@ from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import Tree
 from diffcrew.core.diff import FileDiff
 
-MOST_CHARACTERS = 500_000  # a syntax tree takes some fifty times the memory of its text
-
 IDENTIFIER = re.compile(r"\b[^\W\d]\w{2,80}\b")
 COMPOUND = re.compile(r"[^\W_]_+[^\W_]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
 
@@ -61,9 +59,9 @@ class Index:
             before, after = [line.text for line in old], [line.text for line in new]
             removed = [number for number, line in enumerate(old, 1) if line.kind == "-"]
             added = [number for number, line in enumerate(new, 1) if line.kind == "+"]
-        if max(sum(map(len, before)), sum(map(len, after))) > MOST_CHARACTERS:
-            return Symbols()
         base, head = read_outline(before, language), read_outline(after, language)
+        if base is None or head is None:
+            return Symbols()
         shown = [line.new for line in file.lines if line.new]
         edited = [*_holding(base.definitions, removed), *_holding(head.definitions, added)]
         return Symbols(

@@ -18,7 +18,7 @@ MOST_USES_OF_A_NAME = 6
 MOST_FILES_READ_FOR_A_NAME = 20
 MOST_CALL_LINES = 6
 LONGEST_LINE = 400  # characters; longer ones are minified or data
-COMMENT = re.compile(r'\s*(#(?!\w|\[)|//|/\*|\* |"""|>>> )')
+COMMENT = re.compile(r'#(?![\w\[])|//|/\*|\* |"""|>>> ')
 DEFINES = "def|async def|class|func|fn|function|async function|const|let|var|type|interface"
 
 
@@ -69,30 +69,43 @@ def _uses(
 ) -> list[Use]:
     name = broken.definition.name
     spelled = re.escape(name)
-    own_definition = re.compile(rf"(?m)^(?:(?:export )?(?:{DEFINES}) {spelled}\b|{spelled} = )")
-    call = re.compile(rf"(?<!class )\b{spelled}(?:<.*>)? ?\(|<{spelled}\b")
-    # Only a call can miss a new signature. In Ruby it needs no brackets.
-    calls_only = broken.why == "signature changed" and language_of(broken.path) is not RUBY
+    defines = re.compile(rf"(?m)^(?:(?:export )?(?:{DEFINES}) {spelled}\b|{spelled} = )")
     scored = []
     for path in _nearest_files(broken, mentions):
         lines = read(path)
         text = "\n".join(lines)
         kinship = _kinship(broken, path, text)
-        has_its_own = path != broken.path and own_definition.search(text)
+        has_its_own = path != broken.path and defines.search(text)
         if has_its_own or (kinship < 2 and not is_distinctive(name)):
             continue
         # A file that the author left alone is the likelier to have been forgotten.
-        score = float(kinship + (path not in changed) - 2 * is_test(path))
+        score = kinship + (path not in changed) - 2 * is_test(path)
         for number in (found.number for found in mentions if found.path == path):
             shown = tuple(_statement(lines, number))
-            if not shown or COMMENT.match(shown[0].text):
+            first = shown[0].text.lstrip() if shown else ""
+            may_override = path != broken.path and broken.why == "signature changed"
+            if defines.match(first) and not may_override:
                 continue
-            calls = bool(call.search(shown[0].text))
-            if calls or not calls_only:
-                scored.append((score + calls, Use(name, broken.why, path, shown)))
+            if likelihood := _likelihood(broken, first):
+                scored.append((score + likelihood, Use(name, broken.why, path, shown)))
                 score -= 1  # the first use in another file tells more than the second in this
     scored.sort(key=lambda entry: -entry[0])
     return [use for _, use in scored[:MOST_USES_OF_A_NAME]]
+
+
+def _likelihood(broken: Break, line: str) -> int:
+    """2 for a call, 1 for another line that may break, 0 for the rest."""
+    name = re.escape(broken.definition.name)
+    if not line or COMMENT.match(line):
+        return 0
+    if re.search(rf"\b{name}(?:<.*>)? ?\(|<{name}\b", line):
+        return 2
+    if language_of(broken.path) is RUBY:  # its calls need no brackets
+        return 1
+    if broken.why == "signature changed":
+        return 0
+    is_plain_member = broken.definition.owner and not is_distinctive(broken.definition.name)
+    return int(not is_plain_member or bool(re.search(rf"[.>:]{name}\b", line)))
 
 
 def _nearest_files(broken: Break, mentions: Sequence[Mention]) -> list[str]:
