@@ -15,6 +15,7 @@ from diffcrew.definitions.problems import BrokenFileError, Problem, suggestion
 from diffcrew.definitions.rules import AGENT, EVERY_TOOL, OWN_TOOLS, Rule
 
 MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
+SWALLOWED_FIELD = re.compile(r"\n(tools|disallowedTools|model|hooks):")
 NAME_LINE = re.compile(rb"^name: *[\"']?([\w .+-]+)", re.MULTILINE)
 
 
@@ -122,6 +123,8 @@ def _unused_fields(by_key: Mapping[str, Entry]) -> Iterator[tuple[str, str]]:
 
 
 def _unused_values(fields: Fields) -> Iterator[tuple[str, str]]:
+    if swallowed := SWALLOWED_FIELD.search(fields.description):
+        yield "description", f"`{swallowed[1]}` is read as part of the description. Unindent it."
     if fields.permission_mode not in (None, "plan"):
         yield "permissionMode", "`permissionMode` has no effect here unless it is `plan`."
     if fields.model and fields.model.isalpha() and fields.model.lower() not in MODEL_ALIASES:
@@ -134,9 +137,12 @@ def _unused_values(fields: Fields) -> Iterator[tuple[str, str]]:
         for event in fields.hooks.model_extra or {}:
             hint = suggestion(event, ["PreToolUse"])
             yield "hooks", f"`{event}` hooks have no effect here.{hint}"
-        kinds = {handler.type for group in fields.hooks.before_tool for handler in group.hooks}
-        for kind in sorted(kinds - {"command"}):
-            yield "hooks", f"Hooks of type `{kind}` have no effect here: only commands run."
+        for handler in (each for group in fields.hooks.before_tool for each in group.hooks):
+            if handler.type != "command":
+                yield "hooks", f"Hooks of type `{handler.type}` have no effect here."
+            elif handler.model_extra:
+                for key in handler.model_extra:
+                    yield "hooks", f"A hook's `{key}` has no effect here."
 
 
 def _unused_rules(fields: Fields) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """The fields of an agent's frontmatter, and the shapes that each may take."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,10 +12,12 @@ from pydantic import (
     model_validator,
 )
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
 from diffcrew.core.agents import Effort
 from diffcrew.core.frozen import Frozen
 from diffcrew.core.settings import Positive
+from diffcrew.definitions.rules import Rule
 
 # A comment, a rule with its specifier, or a parenthesis that belongs to none.
 RULE = re.compile(r"""\#.*|[^\s,\[\]"'()]++(?:[ ]*+\((?:[^()]|\([^()]*+\))*+\))?|[()]""")
@@ -29,13 +31,25 @@ def _rules(value: object) -> list[str]:
     found = RULE.findall(", ".join(map(str, items)))
     if "(" in found or ")" in found:
         raise ValueError("a parenthesis is unmatched; write rules as in `Bash(git diff:*)`")
-    return [rule for rule in found if rule != "-" and not rule.startswith("#")]
+    rules = [rule for rule in found if rule != "-" and not rule.startswith("#")]
+    for rule in map(Rule.parse, rules):
+        try:
+            rule.admits({})
+        except (re.error, ValueError) as error:
+            raise ValueError(f"the pattern in `{rule}` is not valid") from error
+    return rules
 
 
 def _name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
         raise ValueError("use at most 100 letters, digits and hyphens")
     return name
+
+
+def _model(model: str) -> str:
+    if len(model.split()) != 1:
+        raise ValueError("give a model id, an alias such as `sonnet`, or `inherit`")
+    return model
 
 
 def _lowercase(value: object) -> object:
@@ -83,6 +97,8 @@ class Server(Frozen):
 
 
 class Handler(Frozen):
+    model_config = ConfigDict(extra="allow")
+
     type: str = "command"
     command: str = ""
     args: tuple[str, ...] | None = None
@@ -117,7 +133,7 @@ class Fields(Frozen):
     description: str
     tools: Rules | None = None
     disallowed_tools: Rules = ()
-    model: Annotated[str, Field(pattern=r"^\S+$")] | None = None
+    model: Annotated[str, AfterValidator(_model)] | None = None
     effort: Annotated[Effort | None, BeforeValidator(_lowercase)] = None
     permission_mode: str | None = None
     max_turns: PositiveInt | None = None
@@ -140,7 +156,7 @@ WITHOUT_EFFECT = {
 KEYS = (*map(to_camel, Fields.model_fields), *WITHOUT_EFFECT)
 
 
-def explain(error: Any) -> str:
+def explain(error: ErrorDetails) -> str:
     """One of pydantic's errors, as a sentence."""
     where = ".".join(map(str, error["loc"]))
     if error["type"] == "missing":

@@ -10,6 +10,7 @@ from diffcrew.definitions.problems import BrokenFileError
 
 MAX_FILE_BYTES = 1_000_000
 MAX_FRONTMATTER_CHARACTERS = 50_000
+MAX_ALIASES = 8
 KEY = re.compile(r"([A-Za-z][\w-]*) *:")
 NESTED_FIELDS = ("hooks", "mcpServers")  # they run programs, so their shape is never guessed
 YAML_NULLS = ("", "~", "null")
@@ -29,13 +30,14 @@ def split_file(data: bytes, known_keys: Collection[str]) -> tuple[list[Entry], s
         raise BrokenFileError(1, f"The file has over {MAX_FILE_BYTES:,} bytes. Shorten it.")
     if b"\0" in data:
         raise BrokenFileError(1, "The file is not UTF-8 text. Save it as UTF-8.")
-    lines = re.split(r"\r\n?|\n", data.decode("utf-8-sig", errors="replace"))
-    fences = [number for number, line in enumerate(lines) if line.rstrip() == "---"]
-    if not fences or "".join(lines[: fences[0]]).strip():
+    text = data.decode("utf-8-sig", errors="replace")
+    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
+    fences = [number for number, line in enumerate(lines) if line == "---"]
+    if not fences or any(lines[: fences[0]]):
         raise BrokenFileError(1, "No frontmatter. Start with ---, `name:`, `description:` and ---.")
     if len(fences) == 1:
         raise BrokenFileError(fences[0] + 1, "The frontmatter never ends. Add a line of ---.")
-    head = [line.rstrip() for line in lines[fences[0] + 1 : fences[1]]]
+    head = lines[fences[0] + 1 : fences[1]]
     first_line = fences[0] + 2
     if len("\n".join(head)) > MAX_FRONTMATTER_CHARACTERS:
         limit = f"{MAX_FRONTMATTER_CHARACTERS:,} characters"
@@ -47,9 +49,24 @@ def split_file(data: bytes, known_keys: Collection[str]) -> tuple[list[Entry], s
     return entries, "\n".join(lines[fences[1] + 1 :]).strip()
 
 
+class _Loader(yaml.BaseLoader):
+    aliases = 0
+
+    def fetch_alias(self) -> None:
+        # Aliases of aliases multiply: a few lines could stand for millions of hooks.
+        self.aliases += 1
+        if self.aliases > MAX_ALIASES:
+            raise yaml.YAMLError(f"it has over {MAX_ALIASES} aliases")
+        super().fetch_alias()
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        # JSON writers escape an emoji as two surrogates, which PyYAML leaves apart.
+        return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _as_yaml(lines: list[str], first_line: int) -> list[Entry]:
     try:
-        loader = yaml.BaseLoader("\n".join(lines))
+        loader = _Loader("\n".join(lines))
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise BrokenFileError(
@@ -63,10 +80,8 @@ def _as_yaml(lines: list[str], first_line: int) -> list[Entry]:
         raise BrokenFileError(line, f"This is not valid YAML: {cause}.") from error
     except RecursionError as error:
         raise BrokenFileError(first_line, "This is nested too deeply. Flatten it.") from error
-    return [
-        Entry(key.value, _or_none(values[key.value]), first_line + key.start_mark.line)
-        for key, _ in root.value
-    ]
+    keys = [(loader.construct_scalar(key), key.start_mark.line) for key, _ in root.value]
+    return [Entry(key, _or_none(values[key]), first_line + line) for key, line in keys]
 
 
 def _blocks(

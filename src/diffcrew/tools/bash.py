@@ -87,8 +87,11 @@ class _Commits:
                 return [call.command, *options, *(revisions or [self.head])]
 
     def _ends(self, revisions: list[str]) -> list[str]:
-        if revisions in ([], [self.head]):
+        """With one commit git would compare the work tree, whose place the edits take."""
+        if not revisions or revisions == [self.head] == [self.workspace.trees.head.id]:
             return [self.base, self.head]
+        if revisions == [self.head]:
+            return [self.workspace.trees.head.id, self.head]
         is_one_commit = len(revisions) == 1 and not re.search(r"\.\.|\^!", revisions[0])
         return [*revisions, self.head] if is_one_commit else revisions
 

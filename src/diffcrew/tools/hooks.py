@@ -70,6 +70,8 @@ async def _ask(hook: Hook, event: Json, folder: Path) -> str | None:
         return f"It did not answer in {hook.timeout:g} s."
     except (OSError, ValueError) as error:
         return f"It could not be started: {error}."
+    if done.is_cut:
+        return "It wrote too much."
     if done.code == BLOCKING_EXIT_CODE:
         return done.stderr.decode(errors="replace").strip()
     return _decision(done.stdout) if done.code == 0 else None

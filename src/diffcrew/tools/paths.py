@@ -29,7 +29,9 @@ def pathspecs(folder: str, glob: str) -> list[str]:
     """Keep git to a glob below a folder. As in ripgrep, `*.py` matches at any depth."""
     escaped = re.sub(r"[*?[\\]", r"\\\g<0>", folder)
     prefix = f"{escaped}/" if folder else ""
-    pattern = glob.removeprefix("!").removeprefix(f"{folder}/")
+    pattern = glob.removeprefix("!").removeprefix("/").removeprefix(f"{folder}/")
+    # Web frameworks name folders `[id]`, which is more often meant than one of the letters.
+    pattern = re.sub(r"(?<![^/])\[(?=[^/]*\]/)", r"\\[", pattern)
     magic = "glob,exclude" if glob.startswith("!") else "glob"
     specs = [
         f":({magic}){prefix}{'' if '/' in glob else '**/'}{each}"

@@ -37,6 +37,8 @@ async def run_process(
         pipe.write_eof()
         async with asyncio.timeout(seconds):
             await output.enough.wait()
+            kill_group(transport.get_pid())  # a child would keep the pipes open
+            await output.closed.wait()
     finally:
         kill_group(transport.get_pid())
         try:
@@ -61,6 +63,7 @@ class _Output(asyncio.SubprocessProtocol):
         self.is_cut = False
         self.enough = asyncio.Event()
         self.exited = asyncio.Event()
+        self.closed = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if not self.is_cut:
@@ -71,6 +74,7 @@ class _Output(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self.exited.set()
+        self.enough.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.enough.set()
+        self.closed.set()

@@ -5,7 +5,7 @@ import posixpath
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from diffcrew.changes.tree import Tree
+from diffcrew.changes.tree import SYMLINK, Tree
 from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
 from diffcrew.tools.tool import MAX_RESULT_CHARACTERS
@@ -47,6 +47,9 @@ def why_missing(tree: Tree, path: str) -> str:
 
 def _read(workspace: Workspace, given: ReadInput) -> str:
     tree, path = workspace.tree, workspace.path(given.file_path)
+    if (entry := tree.entry(path)) and entry.mode == SYMLINK:
+        target = (tree.read(path) or b"").decode(errors="replace")[:MAX_LINE_CHARACTERS]
+        raise ToolError(f"Refused: {path} is a symlink to {target}, and none is followed.")
     lines = workspace.lines(tree, path)
     if lines is None:
         if workspace.trees.base.read(path) is not None:

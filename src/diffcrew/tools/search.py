@@ -106,7 +106,10 @@ def _scope(workspace: Workspace, path: str | None, glob: str) -> list[str]:
         place, glob = "", place
     if tree.entry(place) is None:
         raise ToolError(why_missing(tree, place))
-    return pathspecs(place, workspace.path(glob) if not place or tree.paths(place) else "")
+    if place and not tree.paths(place):
+        return pathspecs(place, "")
+    anchor = "/" if glob.startswith(("./", "/")) else ""
+    return pathspecs(place, anchor + workspace.path(glob))
 
 
 def _grep_result(workspace: Workspace, tree: Tree, given: GrepInput, done: Finished) -> str:
