@@ -59,7 +59,7 @@ def _filled(schema, value):
     if choices := schema.get("oneOf") or schema.get("anyOf"):
         return _filled(choices[0], value)
     if isinstance(value, list):
-        return [_filled(schema["items"], item) for item in value]
+        return [_filled(schema.get("items", {}), item) for item in value]
     if not isinstance(value, dict) or "properties" not in schema:
         return value
     fields = schema["properties"]
