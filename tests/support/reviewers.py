@@ -36,7 +36,7 @@ def role(request):
     """A built-in role, or else the word after "I am" in a custom agent's prompt."""
     if any(tool["name"] == "Verdict" for tool in request.get("tools", ())):
         return "verifier"
-    own = request["messages"][0]["content"][-1]["text"]
+    own = opening(request).rpartition("</data-")[2]
     built_in = next((name for name, words in ROLES.items() if words in own), None)
     custom = re.search(r"I am ([\w-]+)", f"{own}\n{system(request)}")
     return built_in or (custom[1] if custom else "main")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     type=click.Choice(["fail", "neutral"], case_sensitive=False),
     help="neutral exits 0 when part of the change was not reviewed.  [default: fail]",
 )
-@options.output_options("terminal", "json", "markdown", "sarif", "html")
+@options.output_options("terminal", "json", "markdown", "sarif", "html", "codequality")
 @click.option("--post", is_flag=True, help="Post the comment and the check on the pull request.")
 @click.option("--dry-run", is_flag=True, help="Print what --post would post.")
 @options.trust_option
@@ -54,6 +54,7 @@ def command(
     if post and dry_run:
         raise click.UsageError("--dry-run shows what --post would do. Give only one.")
     check_writable(output)
-    target = Target(tuple(dict.fromkeys(prs)), repo, post, dry_run)
+    stdout_is_data = format != "terminal" and output is None
+    target = Target(tuple(dict.fromkeys(prs)), repo, post, dry_run, stdout_is_data)
     asked = options.review_options(given)
     raise SystemExit(asyncio.run(review_and_deliver(asked, target, format, output)))

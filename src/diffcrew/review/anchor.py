@@ -69,7 +69,8 @@ class Code:
     def head_lines(self, path: str) -> list[Line]:
         if path not in self._head_lines:
             data = self._head.read(path) if self._head else None
-            rows = mask(data.decode(errors="replace")).split("\n") if data else []
+            text = mask((data or b"").decode(errors="replace"))
+            rows = text.removesuffix("\n").split("\n") if text else []
             self._head_lines[path] = [
                 Line(" ", None, number, row.removesuffix("\r"))
                 for number, row in enumerate(rows, 1)
@@ -91,6 +92,8 @@ class Code:
 
     def placed(self, finding: Finding) -> Finding:
         """The finding with its code, and with what a forge needs to show it on its line."""
+        if finding.rule == "secret-in-history":  # its line is that of an earlier commit
+            return finding
         file = self.files.get(finding.path)
         hunks = file.hunks if file else ()
         numbered = ({line.new: line for line in hunk.lines} for hunk in hunks)

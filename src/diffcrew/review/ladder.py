@@ -81,8 +81,8 @@ class Ladder:
             lost = [each for each in shortfalls if each.is_final or self._bench.is_quick]
             retried = [each for each in shortfalls if each not in lost]
             parts = dict.fromkeys(each.group for each in retried)
-            quick_pass = self._bench.crew.quick_pass(agents)
-            attempts = [(quick_pass, part) for part in ([group] if group in parts else parts)]
+            parts = {group: None} if group in parts else parts
+            attempts = [(self._bench.crew.quick_pass(agents), part) for part in parts]
             lost += await self._all(attempts, may_split=False)
             for each in retried:
                 self._coverage.quick.update(dict.fromkeys(each.group.paths, each.reason))

@@ -1,0 +1,85 @@
+"""Bad input gets exit 2 and one message, and light commands stay light."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support.carts import shop
+from support.cli import diffcrew
+from support.repos import commit, git
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--base", "nope"], "'nope' is not a branch"),
+        (["--base", "", "--head", ""], "--base is empty"),
+        (["--staged", "--uncommitted"], "Give only one"),
+        (["--quick", "--no-model"], "Give only one"),
+        (["--agent", "secruity"], "Did you mean `security`"),
+        (["--shard", "0/2"], "Give I/N"),
+        (["--max-cost", "lots"], "--max-cost"),
+        (["--output", "shop/cart.py/report.json"], "Choose another path"),
+        (["-"], "diff"),
+    ],
+)
+def test_a_wrong_call_names_the_cause(repo, arguments, cause):
+    shop(repo)
+
+    result = diffcrew(repo, "review", *arguments, stdin=b"This is no patch.\n")
+
+    assert (result.code, result.out) == (2, "")
+    assert cause in result.err
+    assert "Traceback" not in result.err
+
+
+def test_outside_a_repository_the_message_says_what_to_do(tmp_path):
+    result = diffcrew(tmp_path, "review")
+
+    assert result.code == 2
+    assert "is not a git repository" in result.err
+
+
+def test_unrelated_histories_have_no_merge_base(repo):
+    shop(repo)
+    git(repo, "switch", "--orphan", "island")
+    commit(repo, {"island.py": "x = 1\n"})
+
+    result = diffcrew(repo, "review")
+
+    assert result.code == 2
+    assert "no merge base" in result.err
+
+
+def test_a_bug_is_incomplete_and_its_traceback_goes_to_a_file(repo, monkeypatch):
+    shop(repo)
+    monkeypatch.setattr("diffcrew.review.run.run_checks", lambda *_: 1 / 0)
+
+    result = diffcrew(repo, "review", "--no-model")
+
+    assert (result.code, result.out) == (3, "")
+    assert "unexpected ZeroDivisionError" in result.err
+    assert "Traceback" not in result.err
+
+
+def test_output_goes_to_the_file_and_output_format_is_another_name(repo, tmp_path):
+    shop(repo)
+    file = tmp_path / "new/report.md"
+
+    result = diffcrew(repo, "review", "--no-model", "--output-format=markdown", "--output", file)
+
+    assert (result.code, result.out) == (0, "")
+    assert "2 of 2 files reviewed" in file.read_text()
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["plan"], ["review", "--no-model"]])
+def test_commands_that_call_no_service_load_no_sdk(repo, arguments):
+    shop(repo)
+    command = [sys.executable, "-X", "importtime", "-m", "diffcrew", *arguments]
+
+    done = subprocess.run(command, cwd=repo, capture_output=True, text=True, check=True)
+
+    loaded = {row.rpartition("|")[2].strip() for row in done.stderr.split("\n")}
+    assert "click" in loaded
+    assert loaded.isdisjoint({"anthropic", "github", "gitlab", "mcp"})

@@ -1,0 +1,85 @@
+import pytest
+
+from diffcrew.cli.settings import load_settings
+from diffcrew.core.errors import DiffcrewError
+
+CLEAN = "fail-on: medium\nmax-cost: 2.5\nignore:\n  - docs/\n  - '*.csv'\nosv: false\n"
+
+
+class Folder(dict):
+    read = dict.get
+
+
+def load(text, environ=None, **flags):
+    data = text.encode() if isinstance(text, str) else text
+    return load_settings(Folder({".diffcrew.yml": data}), environ or {}, flags)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        f"---\n# Ours\n{CLEAN}agents:\n",
+        "fail_on: medium  \nmax_cost: '2.5'\nignore: docs/, *.csv\nosv: off",
+        CLEAN.replace("medium", "Medium").replace("false", "No"),
+    ],
+)
+def test_a_file_as_people_save_or_type_it_works_like_a_clean_one(text):
+    assert load(text) == load(CLEAN)
+    assert load(CLEAN).ignore == ("docs/", "*.csv")
+
+
+def test_norwegian_is_a_language_and_not_false():
+    assert load("language: no").language == "no"
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file():
+    environ = {"DIFFCREW_MAX_COST": "3", "DIFFCREW_FAIL_ON": "low", "DIFFCREW_MODEL": ""}
+
+    settings = load(CLEAN + "model: opus", environ, max_cost="4")
+
+    assert (settings.max_cost, settings.fail_on, settings.model) == (4, "low", "opus")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "model: opus\nfailon: high",
+            r"yml:2: there is no setting `failon`. Did you mean `fail-on`",
+        ),
+        ("paths:\n- match: a\n  chekclist: b", r"yml:3: .* Did you mean `checklist`"),
+        ("paths:\n- match: a\n  test: {comand: b}", r"Did you mean `command`"),
+        ("overrides:\n  tester:\n    modle: opus", r"yml:3: .* Did you mean `model`"),
+        ("paths:\n- review: false", r"yml:2: `paths.match` is missing"),
+        ("fail-on: critical", r"yml:1: `fail-on` cannot be 'critical'. It should be 'high'"),
+        ("max-cost: 1,5", r"`max-cost` cannot be '1,5'"),
+        ("max-cost: .inf", r"`max-cost` cannot be"),
+        ("max-depth: 6", r"less than or equal to 5"),
+        ('sandbox: "a \'b"', r"`sandbox` cannot be"),
+        ("osv: true\nosv: false", r"yml:2: `osv` is set twice"),
+        ("ignore:\n\t- a", r"yml:2: .*Indent with spaces"),
+        ("ignore:\n  - *.csv", r"yml:2: .*quotes"),
+        ("- fail-on", r"must hold lines such as"),
+        (b"instructions: caf\xe9", r"not UTF-8"),
+        ("ignore: &a [*a]", r"nested too deeply"),
+        ("# " + "x" * 300_000, r"over 200,000 bytes"),
+        (
+            "a0: &a0 [x, x]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+            r"over 50,000 values",
+        ),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_mistake_is_named_with_its_line_and_its_cure(text, message):
+    with pytest.raises(DiffcrewError, match=message):
+        load(text)
+
+
+def test_a_wrong_variable_or_flag_is_named():
+    with pytest.raises(DiffcrewError, match="DIFFCREW_DEADLINE: `deadline` cannot be 'soon'"):
+        load("", {"DIFFCREW_DEADLINE": "soon"})
+    with pytest.raises(DiffcrewError, match="--max-cost: `max-cost` cannot be '0'"):
+        load("", max_cost="0")

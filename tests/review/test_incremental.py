@@ -1,0 +1,155 @@
+"""A push is paid for by what it changed, and open findings stay open."""
+
+import pytest
+
+from support.carts import BUG, BUGGY_CART, CART, many_features, module, shop
+from support.messages_api import Answer, HttpError, text
+from support.repos import branch, commit, git
+from support.reviewers import crew, finding_what_is_shown, opening, report, review, verdicts
+
+
+@pytest.fixture
+def first(repo):
+    shop(repo, after={"shop/tax.py": "RATE = 19\n"})
+    return review(repo, crew(code_reviewer=report(BUG), security=report(summary="Discounts."))).json
+
+
+def sent(result):
+    return "\n".join(map(opening, result.requests))
+
+
+def test_a_push_sends_only_what_changed_and_the_open_finding_still_gates(repo, first):
+    head = commit(repo, {"shop/tax.py": "RATE = 7\n"})
+
+    result = review(repo, crew())
+
+    assert "+RATE = 7" in sent(result)
+    assert "## shop/cart.py" not in sent(result)
+    assert (result.code, result.json["head"], result.json["issues"]) == (1, head, first["issues"])
+    assert [group["summary"] for group in result.json["groups"] if group["summary"]] == [
+        "Discounts."
+    ]
+
+
+def test_a_rebase_that_leaves_the_diff_the_same_is_free(repo, first):
+    git(repo, "switch", "main")
+    commit(repo, {"other.py": "x = 1\n"})
+    git(repo, "switch", "feature")
+    git(repo, "rebase", "main")
+
+    result = review(repo, crew())
+
+    assert (result.code, result.requests, result.json["usage"]["cost_usd"]) == (1, [], 0)
+
+
+def test_a_finding_keeps_its_id_when_it_moves_and_is_reworded(repo, first):
+    commit(repo, {"shop/cart.py": "import math\n" * 5 + BUGGY_CART})
+    reworded = BUG | {"title": "The discount is taken for each item", "line": 10}
+
+    [issue] = review(repo, crew(security=report(reworded)), "--full").json["issues"]
+
+    assert (issue["id"], issue["line"]) == (first["issues"][0]["id"], 10)
+
+
+def test_a_finding_is_fixed_when_its_code_is_gone(repo, first):
+    commit(repo, {"shop/cart.py": CART + "# mended\n"})
+
+    result = review(repo, crew())
+
+    assert (result.code, result.json["issues"]) == (0, [])
+    assert [each["id"] for each in result.json["fixed"]] == [first["issues"][0]["id"]]
+
+
+@pytest.mark.parametrize(
+    ("verifier", "code"),
+    [(verdicts, 1), (lambda r: verdicts(r, real=False), 0), (Answer(text("Unsure.")), 1)],
+)
+def test_only_a_verifier_can_clear_a_finding_whose_code_is_still_there(repo, first, verifier, code):
+    commit(
+        repo,
+        {
+            "shop/cart.py": BUGGY_CART.replace(
+                "amount = sum", "prices = prices[:1]\n    amount = sum"
+            )
+        },
+    )
+
+    result = review(repo, crew(verifier=verifier))
+
+    assert (result.code, len(result.json["fixed"])) == (code, 1 - code)
+
+
+@pytest.mark.parametrize("flag", ["--full", "--model=opus", "--agent=security"])
+def test_another_crew_or_model_or_full_reviews_afresh_and_forgets_no_finding(repo, first, flag):
+    result = review(repo, crew(), flag)
+
+    assert "+RATE = 19" in sent(result)
+    assert result.json["issues"] == first["issues"]
+
+
+def test_a_static_run_between_two_reviews_vouches_for_nothing(repo):
+    shop(repo)
+    review(repo, crew(), "--no-model")
+    review(repo, crew(), "--quick")
+
+    assert review(repo, crew(code_reviewer=report(BUG))).code == 1
+
+
+def test_an_incomplete_review_resumes_with_the_files_that_it_missed(repo):
+    paths = many_features(repo, 3, functions=400)
+    invalid = HttpError(400, "invalid_request_error")
+
+    broken = review(repo, lambda r: invalid if "## basket.py" in opening(r) else report())
+    resumed = review(repo, crew(), "--max-cost=9")
+
+    assert (broken.code, resumed.code) == (3, 0)
+    assert [f"## {path}" in sent(resumed) for path in paths] == [False, True, False]
+
+
+def test_files_that_had_only_the_quick_pass_are_redone(repo):
+    shop(repo)
+    review(repo, crew(tester=Answer(text("No."))))
+
+    assert review(repo, crew()).roles == ["code-reviewer", "security", "tester"]
+
+
+def test_two_lines_pushed_into_a_long_new_file_send_a_small_part_of_it(repo):
+    [path] = many_features(repo, 1, functions=600)
+    review(repo, crew())
+    commit(repo, {path: module("audit", 600).replace("value * 300 ", "value / 0 ")})
+
+    result = review(repo, crew())
+
+    assert "+    return value / 0" in sent(result)
+    assert opening(result.requests[0]).count("def audit_step_") < 40
+
+
+def test_taking_back_one_change_has_the_rest_of_its_file_reviewed_again(repo):
+    old = module("pay", 40)
+    guarded = old.replace("def pay_step_1(value):\n", "def pay_step_1(value):\n    check(value)\n")
+    risky = "    return eval(value) + 30"
+    branch(repo, {"pay.py": old}, {"pay.py": guarded.replace("    return value * 30", risky)})
+    review(repo, crew())
+    commit(repo, {"pay.py": old.replace("    return value * 30", risky)})
+
+    assert f"+{risky}" in sent(review(repo, crew()))
+
+
+def test_a_damaged_state_only_means_a_fresh_review(repo, first):
+    for file in (repo / ".git/diffcrew/state").iterdir():
+        file.write_text("{")
+
+    result = review(repo, crew(code_reviewer=finding_what_is_shown(BUG)))
+
+    assert result.json["issues"] == first["issues"]
+
+
+def test_shards_cover_every_file_once_and_share_the_cap(repo):
+    paths = many_features(repo, 6, functions=600)
+    commit(repo, {"uv.lock": "version = 1\n"})
+
+    shards = [review(repo, crew(), f"--shard={n}/3").json for n in (1, 2, 3)]
+
+    assert sorted(f["path"] for shard in shards for f in shard["files"]) == [*paths, "uv.lock"]
+    assert [len(shard["groups"]) for shard in shards] == [2, 2, 2]
+    assert review(repo, crew(), "--shard=1/3", "--max-cost=0.09").code == 3
