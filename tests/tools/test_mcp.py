@@ -12,6 +12,10 @@ from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.errors import DiffcrewError, ToolError
 from diffcrew.core.settings import Settings
 from diffcrew.tools.mcp import mcp_tools
+from support.cli import diffcrew
+from support.messages_api import Answer, MessagesApi, in_turn, text, use
+from support.repos import commit
+from support.reviewers import results
 from support.workspaces import is_running, written
 
 SERVER = str(Path(support.__file__).with_name("mcp_server.py"))
@@ -48,6 +52,20 @@ def test_an_agent_gets_the_listed_tools_of_a_server_that_knows_no_secret(tmp_pat
     assert "TILL" in seen["variables"]
     assert "ANTHROPIC_API_KEY" not in seen["variables"]
     assert not any(map(is_running, seen["processes"]))
+
+
+def test_an_agent_file_uses_the_projects_server_by_a_bare_tool_name(repo):
+    agent = "---\nname: buyer\ndescription: Buys.\ntools: price\nmcpServers: [shop]\n---\nBuy.\n"
+    servers = json.dumps({"mcpServers": {"shop": STDIO}})
+    commit(repo, {".claude/agents/buyer.md": agent, ".mcp.json": servers})
+    script = in_turn(Answer(use("mcp__shop__price", item="tea")), Answer(text("Bought.")))
+
+    with MessagesApi(script) as api:
+        result = diffcrew(repo, "run", "@buyer Get tea", env=api.environment)
+
+    assert (result.code, result.out.strip()) == (0, "Bought.")
+    assert [tool["name"] for tool in api.requests[0]["tools"]] == ["mcp__shop__price"]
+    assert results(api.requests[1])[0]["content"] == "3 euros"
 
 
 @pytest.mark.parametrize(("kind", "path"), [("http", "mcp"), ("sse", "sse")])

@@ -112,6 +112,15 @@ def test_a_mask_is_never_saved_in_place_of_a_secret(repo, monkeypatch):
         call(workspace, "Write", file_path="a.txt", content="use [masked]\nmore\n")
 
 
+def test_a_file_whose_name_is_not_utf8_is_edited_in_place(repo):
+    blob = git(repo, "hash-object", "-w", "--stdin", stdin=b"one\n")
+    tree = git(repo, "mktree", stdin=f"100644 blob {blob}\tcaf\xe9\n".encode("latin-1"))
+
+    with open_workspace(repo, tree, tree) as workspace:
+        edit(workspace, call(workspace, "Glob", pattern="caf*"), "one", "uno")
+        assert workspace.patch().endswith(b"+++ b/caf\xe9\n@@ -1 +1 @@\n-one\n+uno\n")
+
+
 def test_a_fork_can_be_tried_and_then_kept_or_dropped(workspace):
     start, trial = workspace.tree.id, workspace.fork()
     edit(trial, "a.py", "one", "uno")

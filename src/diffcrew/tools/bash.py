@@ -32,9 +32,8 @@ async def bash(workspace: Workspace, given: BashInput) -> str:
     call = parse_git(split_command(given.command))
     if call.command == "grep" and call.operands and not _has_pattern(call):
         call.options += ["-e", call.operands.pop(0)]
-    commits = _Commits(
-        workspace, workspace.trees.base.id, await asyncio.to_thread(workspace.commit)
-    )
+    head = await asyncio.to_thread(workspace.commit)
+    commits = _Commits(workspace, workspace.trees.base.id, head)
     revisions: list[str] = []
     paths: list[str] = []
     for word in call.operands:
@@ -43,13 +42,12 @@ async def bash(workspace: Workspace, given: BashInput) -> str:
         else:
             revisions.append(await commits.resolve(word))
     specs = [_pathspec(workspace, path) for path in paths + call.paths]
-    done = await workspace.git.ask(
-        *commits.arguments(call, revisions), *(["--"] if specs else []), *specs
-    )
+    arguments = commits.arguments(call, revisions) + (["--", *specs] if specs else [])
+    done = await workspace.git.ask(*arguments)
     # Masked before it is cut, and with room to spare, so that the cut splits no secret.
     text = output_of(done)[: 8 * MAX_RESULT_CHARACTERS].decode(errors="replace")
     if call.command == "grep":
-        text = re.sub(rf"(?m)^{commits.head}:", "", text)
+        text = re.sub(rf"(?m)^{head}:", "", text)
     text = await asyncio.to_thread(mask, text.rstrip("\n"))
     return capped(text, "Ask for less: name paths after `--`, or use --stat or -n.") or "No output."
 
@@ -88,10 +86,11 @@ class _Commits:
 
     def _ends(self, revisions: list[str]) -> list[str]:
         """With one commit git would compare the work tree, whose place the edits take."""
-        if not revisions or revisions == [self.head] == [self.workspace.trees.head.id]:
+        unedited = self.workspace.trees.head.id
+        if revisions == [self.head] and self.head != unedited:
+            return [unedited, self.head]
+        if revisions in ([], [self.head]):
             return [self.base, self.head]
-        if revisions == [self.head]:
-            return [self.workspace.trees.head.id, self.head]
         is_one_commit = len(revisions) == 1 and not re.search(r"\.\.|\^!", revisions[0])
         return [*revisions, self.head] if is_one_commit else revisions
 

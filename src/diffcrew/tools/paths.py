@@ -12,7 +12,7 @@ BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 def tree_path(given: str, root: Path) -> str:
     """The path from the repository's root, which itself is the empty string."""
-    if len(given) > MAX_PATH_CHARACTERS or "\0" in given:
+    if len(given) > MAX_PATH_CHARACTERS or re.search("[\0\ud800-\udfff]", given):
         raise ToolError("That is not a valid path.")
     path = PurePosixPath(given)
     if path.is_relative_to(root):

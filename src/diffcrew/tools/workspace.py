@@ -1,22 +1,21 @@
 """The throwaway copy that agents look at and edit: a git tree in the temporary store."""
 
 import copy
-import os
 import threading
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Self
 
 from diffcrew.changes.git import GitError
+from diffcrew.changes.limits import file_size_problem
 from diffcrew.changes.source import Trees
-from diffcrew.changes.tree import Tree
+from diffcrew.changes.tree import REGULAR, Tree, decode_path
 from diffcrew.core.errors import DiffcrewError, ToolError
 from diffcrew.masking.secrets import mask
 from diffcrew.tools.paths import tree_path
 from diffcrew.tools.sealed_git import SealedGit
 
-MAX_FILE_BYTES = 20_000_000
-FOLDER_MODE, FILE_MODE, EXECUTABLE_MODE = b"040000", b"100644", b"100755"
+FOLDER, EXECUTABLE = "040000", "100755"  # modes, as ls-tree prints them
 
 
 class Workspace:
@@ -44,8 +43,7 @@ class Workspace:
     def change(self, path: str, rewrite: Callable[[bytes | None], bytes]) -> None:
         """Replace a file by what `rewrite` makes of it. One edit runs at a time."""
         with self._editing:
-            names = os.fsencode(path).split(b"/")
-            tree_id = self._rewritten(self.tree.id, names, rewrite(self.tree.read(path)))
+            tree_id = self._rewritten(self.tree.id, path.split("/"), rewrite(self.tree.read(path)))
             self.tree = self.trees.repository.tree(tree_id)
 
     def commit(self) -> str:
@@ -81,24 +79,25 @@ class Workspace:
 
     def _differing(self, tree_id: str) -> set[str]:
         names = self.git.run("diff-tree", "-r", "-z", "--name-only", self.trees.head.id, tree_id)
-        return set(os.fsdecode(names).split("\0")) - {""}
+        return set(decode_path(names).split("\0")) - {""}
 
-    def _rewritten(self, tree_id: str, names: list[bytes], content: bytes) -> str:
+    def _rewritten(self, tree_id: str, names: list[str], content: bytes) -> str:
         """The id of a tree like this one, but with `content` at the path made of `names`."""
-        records = self.git.run("ls-tree", "-z", tree_id).split(b"\0")[:-1]
-        entries = {name: about for about, name in (each.split(b"\t", 1) for each in records)}
         name, *below = names
-        new_mode = FOLDER_MODE if below else FILE_MODE
-        mode, *_, old_id = entries.get(name, new_mode + b" " + self.git.empty_tree.encode()).split()
-        if below and mode == FOLDER_MODE:
-            about = f"tree {self._rewritten(old_id.decode(), below, content)}".encode()
-        elif not below and mode in (FILE_MODE, EXECUTABLE_MODE):
-            about = b"blob " + self.git.run("hash-object", "-w", "--stdin", stdin=content).strip()
+        records = self.git.run("ls-tree", "-z", tree_id).split(b"\0")[:-1]
+        entries = {decode_path(record.split(b"\t", 1)[1]): record for record in records}
+        new_entry = f"{FOLDER if below else REGULAR} - {self.git.empty_tree}\t{name}".encode()
+        about, _, stored_name = entries.get(name, new_entry).partition(b"\t")
+        mode, _, old_id = about.decode().split()
+        if below and mode == FOLDER:
+            target = f"tree {self._rewritten(old_id, below, content)}"
+        elif not below and mode in (REGULAR, EXECUTABLE):
+            blob = self.git.run("hash-object", "-w", "--stdin", stdin=content)
+            target = f"blob {blob.decode().strip()}"
         else:
-            wanted = "a folder" if below else "a regular file"
-            raise ToolError(f"{name.decode(errors='replace')} is not {wanted}.")
-        entries[name] = mode + b" " + about
-        listing = b"".join(b"%s\t%s\0" % (about, name) for name, about in entries.items())
+            raise ToolError(f"{name} is not {'a folder' if below else 'a regular file'}.")
+        entries[name] = f"{mode} {target}\t".encode() + stored_name
+        listing = b"".join(record + b"\0" for record in entries.values())
         return self.git.run("mktree", "-z", "--missing", stdin=listing).decode().strip()
 
 
@@ -107,7 +106,7 @@ def _masked_lines(tree: Tree, path: str) -> list[str] | None:
     data = tree.read(path)
     if data is None:
         return None
-    if len(data) > MAX_FILE_BYTES:
-        raise ToolError(f"{path} has over {MAX_FILE_BYTES:,} bytes, too many to show.")
+    if problem := file_size_problem(len(data)):
+        raise ToolError(f"{path} cannot be shown: {problem}.")
     text = mask(data.decode("utf-8-sig", errors="replace")).replace("\r\n", "\n")
     return text.removesuffix("\n").split("\n") if text else []
