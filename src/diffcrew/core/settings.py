@@ -24,6 +24,7 @@ def _text_or_list(split: Callable[[str], list[str]]) -> BeforeValidator:
     )
 
 
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Names = Annotated[
     tuple[str, ...], _text_or_list(lambda text: re.findall(r"[^,\s](?:[^,\n]*[^,\s])?", text))
@@ -57,7 +58,7 @@ class AgentOverride(Section):
     """Changes to one agent that need no copy of its prompt."""
 
     model: str | None = None
-    effort: Effort | None = None
+    effort: Annotated[Effort | None, AnyCase] = None
     replace: bool = Field(
         default=False, description="In reviews, use the team's file, not the built-in."
     )
@@ -81,7 +82,7 @@ class PathSettings(Section):
     instructions: str | None = None
     checklist: Lines = ()
     agents: Names = ()
-    fail_on: FailOn | None = None
+    fail_on: Annotated[FailOn | None, AnyCase] = None
     test: Commands | None = None
 
 
@@ -94,14 +95,18 @@ class Settings(Section):
     fallback_model: str | None = Field(
         default=None, description="Takes over when the model refuses."
     )
-    effort: Effort | None = Field(default=None, description="How hard the model thinks.")
-    provider: Literal["anthropic", "bedrock", "vertex", "foundry"] | None = Field(
-        default=None, description="Who serves the model. By default the credentials tell."
+    effort: Annotated[Effort | None, AnyCase] = Field(
+        default=None, description="How hard the model thinks."
+    )
+    provider: Annotated[Literal["anthropic", "bedrock", "vertex", "foundry"] | None, AnyCase] = (
+        Field(default=None, description="Who serves the model. By default the credentials tell.")
     )
     prices: dict[str, Price] = Field(default={}, description="Prices by model id.")
 
-    fail_on: FailOn = Field(default="high", description="The least severity that fails a review.")
-    on_incomplete: OnIncomplete = Field(
+    fail_on: Annotated[FailOn, AnyCase] = Field(
+        default="high", description="The least severity that fails a review."
+    )
+    on_incomplete: Annotated[OnIncomplete, AnyCase] = Field(
         default="fail", description="neutral lets an outage through."
     )
     language: str = Field(default="en", description="The language of findings and comments.")

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Callable
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel
 
 from diffcrew.core.diff import Group
 from diffcrew.core.errors import ToolError
 from diffcrew.core.findings import Dropped, Finding, Severity
+from diffcrew.core.settings import AnyCase
 from diffcrew.masking.secrets import mask
 from diffcrew.review.anchor import MAX_QUOTE, Anchor, Code
 from diffcrew.review.claims import Claim
@@ -18,7 +19,7 @@ from diffcrew.tools.tool import tool
 MAX_TITLE, MAX_DETAIL, MAX_SUMMARY = 160, 1_500, 240
 
 # The API does not hold a model to the case of an enum.
-AnyCaseSeverity = Annotated[Severity, BeforeValidator(lambda value: str(value).strip().lower())]
+AnyCaseSeverity = Annotated[Severity, AnyCase]
 
 
 class Reported(BaseModel):
