@@ -25,7 +25,8 @@ FIELDS = (
 )
 # masking/private_keys.py and masking/own_rules.py find these, sooner or with fewer false alarms.
 REPLACED = re.compile(
-    r"\.(private-key|generic-credential-uri|mongodb-conn.*|kubernetes-secret-yaml)$"
+    r"\.(private-key|generic-credential-uri|mongodb-connection-string|kubernetes-secret-yaml"
+    r"|gcp-service-account|gcp-application-default-credentials)$"
 )
 # Values that their vendors mean to be published.
 PUBLIC = re.compile(r"(client-id|-pub-|public-key|publishable)")

@@ -79,7 +79,7 @@ def _advice(hit: Hit, name: str, is_allowed: bool, say: Words) -> str:
     if hit.severity == "low":
         return ""
     return say(
-        'A false alarm? Add `"{id}"` to `false-alarms` in {file} on the base branch, or put'
+        "A false alarm? Add `{id}` to `false-alarms` in {file} on the base branch, or put"
         " `{marker}` in a comment on the line.",
         id=name,
         file=SETTINGS_FILE,

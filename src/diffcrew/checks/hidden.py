@@ -53,5 +53,6 @@ def _suspect(text: str, path: str) -> tuple[str, Severity] | None:
     if (match := _DIRECTION.search(text)) and (is_executed or not is_right_to_left):
         return match[0], "high"
     if (match := _STRAY.search(text)) and not is_prose(path):
-        return match[0][0], "high" if is_executed else "medium"
+        is_meant = f"'{match[0]}'" in text.replace('"', "'")  # a string of nothing else
+        return match[0][0], "high" if is_executed and not is_meant else "medium"
     return None

@@ -37,8 +37,13 @@ class Leaks:
         self._say = say
         self._seen: set[str] = set()
 
-    def in_files(self, files: Sequence[FileDiff]) -> Iterator[Hit]:
+    def in_files(self, files: Sequence[FileDiff]) -> Iterator[Hit | Note]:
         say = self._say
+        for file in files:
+            if why := file.unread:
+                yield Note(
+                    say("{path} was not searched for secrets: {why}.", path=file.path, why=why)
+                )
         added, moved = _added_and_moved(files)
         self._seen |= moved | {sighting.secret.value for sighting in added}
         for sighting in added:
@@ -126,5 +131,8 @@ def _sightings(file: FileDiff) -> Iterator[Sighting]:
     for hunk in file.hunks:
         secrets = [s for s in find_secrets(hunk_text(hunk)) if s.evidence != "fragment"]
         ends = list(accumulate(len(line.text) + 1 for line in hunk.lines)) if secrets else []
+        taken: set[int] = set()  # several rules may match one secret; the surest comes first
         for secret in secrets:
-            yield Sighting(secret, file, hunk.lines[bisect_right(ends, secret.start)])
+            if taken.isdisjoint(span := range(secret.start, secret.end)):
+                taken.update(span)
+                yield Sighting(secret, file, hunk.lines[bisect_right(ends, secret.start)])

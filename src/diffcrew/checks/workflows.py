@@ -17,9 +17,10 @@ SECONDS = 20
 _WORKFLOW = re.compile(r"^\.github/workflows/[^/]+\.ya?ml$|(^|/)action\.ya?ml$")
 # Neither a file nor a comment that the author writes may silence it.
 _OPTIONS = ("--offline", "--no-config", "--no-ignores", "--no-exit-codes", "--format=json-v1")
-# The other audits, such as unpinned actions, are a team's policy and fire on most workflows.
+# The other audits, such as unpinned actions and default permissions, are a team's policy and
+# fire on most workflows.
 _AUDITS = (
-    *("bot-conditions", "dangerous-triggers", "excessive-permissions", "github-env"),
+    *("bot-conditions", "dangerous-triggers", "github-env"),
     *("hardcoded-container-credentials", "insecure-commands", "overprovisioned-secrets"),
     *("secrets-inherit", "template-injection", "unredacted-secrets", "unsound-condition"),
     "unsound-contains",
@@ -73,6 +74,8 @@ def _hit(file: FileDiff, problem: dict[str, Any], added: dict[int, str], say: Wo
     line = next((row for row in rows if row in added), None)
     if not line or rated["severity"] not in ("High", "Medium") or rated["confidence"] == "Low":
         return None
+    if problem["ident"] == "dangerous-triggers" and "pull_request_target" not in added[line]:
+        return None  # workflow_run and issue_comment are the safer ways to do what it does
     title = say("Risky workflow: {problem}", problem=problem["desc"])
     detail = f"{place['symbolic']['annotation']} (zizmor: `{problem['ident']}`)."
     severity: Severity = "medium"
@@ -86,7 +89,7 @@ def _hit(file: FileDiff, problem: dict[str, Any], added: dict[int, str], say: Wo
 
 
 def _own_hits(file: FileDiff, text: str, added: dict[int, str], say: Words) -> Iterator[Hit]:
-    """zizmor blames the trigger, which may be old, and lets a lone job have write-all."""
+    """zizmor blames the trigger, which may be old, and is not asked about permissions."""
     has_checkout = any(map(_HEAD_CHECKOUT.match, text.split("\n")))
     is_dangerous = has_checkout and _PRIVILEGED.search(text)
     # Either half may be the new one.

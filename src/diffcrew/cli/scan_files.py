@@ -89,4 +89,5 @@ def _read(path: Path, root: Path) -> FileDiff:
         raise DiffcrewError(f"{name} cannot be read: {error.strerror}.") from error
     if not kinds.is_text(name) and kinds.looks_binary(content[: limits.MB]):
         return replace(file, skipped=kinds.BINARY)
-    return as_all_new(file, content)
+    file = as_all_new(file, content)
+    return replace(file, skipped="too large") if file.unread else file

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 _DIGEST = re.compile(r"(?:sha\d+[-:]|h1:)[\w+/=]+")
-_LONG_WORD = re.compile(r"[a-z0-9_+/-]{12,}")
-_UNLIKE_A_NAME = re.compile(r"\d|[a-z]{20}")
+_LONG_WORD = re.compile(r"[A-Za-z0-9_+/-]{12,}")
+_UNLIKE_A_NAME = re.compile(r"\d|[A-Za-z]{20}|[a-z][A-Z]{2}|[A-Z]{2}[a-z]")
 _KEYWORD_REACH = 100  # characters between a keyword and its secret
 # These match whatever stands in a certain place, be it a key, a password or an example.
 _GUESSES = re.compile(r"jwt|curl-auth|nuget-config")
@@ -49,7 +49,7 @@ def vendor_keys(text: str) -> Iterator[Secret]:
 
 
 def _rules_for(text: str) -> list[str]:
-    near = " ".join(_around_long_words(_DIGEST.sub("", text.lower())))
+    near = " ".join(_around_long_words(_DIGEST.sub("", text))).lower()
     if not near:
         return []
     called = {rule for word, rules in _rules_by_keyword().items() if word in near for rule in rules}

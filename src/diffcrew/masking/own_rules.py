@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from diffcrew.masking.secret import Secret, looks_random
 
@@ -26,7 +27,7 @@ _NAME = re.compile("passw|passphrase|secret|token|api|access|private")
 _KUBERNETES_SECRET = re.compile(r"kind: Secret\b.*?(?:---|\Z)", re.DOTALL)
 _BASE64_VALUE = re.compile(r""": ["']?([A-Za-z0-9+/]{10,}={0,2})["']?\s*?$""", re.MULTILINE)
 _STOCK_PASSWORD = re.compile(
-    r"^(my|test|bad|new|old|wrong)?[_-]?(pass(w[o0]r?d)?|secret|test|hunter|admin|abc)[\d!_-]*$",
+    r"^(my|test|bad|new|old|wrong)?[_-]?(p[a@]ss(w[o0]r?d)?|secret|test|hunter|admin|abc)[\d!_-]*$",
     re.IGNORECASE,
 )
 
@@ -44,8 +45,10 @@ def loose_keys(text: str) -> Iterator[Secret]:
 def logins(text: str) -> Iterator[Secret]:
     for match in _LOGIN.finditer(text):
         password, host = match.groups()
-        if _is_password(password):
-            is_real = not _MADE_UP_HOST.search(host)
+        is_real = not _MADE_UP_HOST.search(host)
+        # Beside a real host, capitals among the letters are enough.
+        is_phrase = is_real and len(password) >= 10 and re.search("[a-z][A-Z]", password)
+        if is_phrase or _is_password(unquote(password)):
             yield Secret(*match.span(1), "url-password", "login" if is_real else "guess", password)
 
 

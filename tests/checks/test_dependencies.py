@@ -1,0 +1,225 @@
+import json
+
+import pytest
+
+from support.fake_osv import FakeOsv, advisory
+from support.static_checks import check_change, found
+
+NPM = "https://registry.npmjs.org/x.tgz"
+CORP = "https://packages.corp.example/simple"
+CRATES = "registry+https://github.com/rust-lang/crates.io-index"
+FLASK, LODASH = ("PyPI", "flask", "2.0.1"), ("npm", "lodash", "4.17.15")
+TIME = ("crates.io", "time", "0.1.43")
+
+
+def toml_package(name, version, rest=""):
+    return f'[[package]]\nname = "{name}"\nversion = "{version}"\n{rest}\n'
+
+
+# Each lists one public package, and others named "own" that must not leave the machine.
+FORMATS = {
+    "requirements.txt": (
+        "\ufeff# pins\r\nFlask[async]==2.0.1 ; python_version > '3' \\\r\n  --hash=sha256:00\r\n"
+        "own @ git+https://corp.example/own\r\n-e ./own\r\n",
+        FLASK,
+    ),
+    "pyproject.toml": (
+        '[project]\ndependencies = ["flask==2.0.1", "own==1.0"]\n'
+        '[tool.uv.sources]\nown = { index = "corp" }\n'
+        f'[[tool.uv.index]]\nname = "corp"\nurl = "{CORP}"\nexplicit = true\n',
+        FLASK,
+    ),
+    "poetry/pyproject.toml": (
+        '[tool.poetry.dependencies]\npython = "^3.11"\nflask = "2.0.1"\n'
+        'own = { version = "1.0", source = "corp" }\n',
+        FLASK,
+    ),
+    "uv.lock": (
+        toml_package("flask", "2.0.1", 'source = { registry = "https://pypi.org/simple" }')
+        + toml_package("own", "1.0", f'source = {{ registry = "{CORP}" }}')
+        + toml_package("own-app", "1.0", 'source = { editable = "." }'),
+        FLASK,
+    ),
+    "poetry.lock": (
+        toml_package("Flask", "2.0.1")
+        + toml_package("own", "1.0", f'[package.source]\ntype = "legacy"\nurl = "{CORP}"'),
+        FLASK,
+    ),
+    "pdm.lock": (toml_package("flask", "2.0.1") + toml_package("own", "1", 'git = "x"'), FLASK),
+    "pylock.toml": (
+        '[[packages]]\nname = "flask"\nversion = "2.0.1"\n'
+        'wheels = [{ url = "https://files.pythonhosted.org/f.whl" }]\n'
+        f'[[packages]]\nname = "own"\nversion = "1"\nsdist = {{ url = "{CORP}" }}\n',
+        FLASK,
+    ),
+    "Pipfile.lock": (
+        {
+            "_meta": {
+                "sources": [
+                    {"name": "pypi", "url": "https://pypi.org/simple"},
+                    {"name": "corp", "url": CORP},
+                ]
+            },
+            "default": {"flask": {"index": "pypi", "version": "==2.0.1"}},
+            "develop": {"own": {"version": "==1.0"}},
+        },
+        FLASK,
+    ),
+    "package.json": (
+        {"dependencies": {"lodash": "4.17.15", "own": "corp/own", "own-ui": "workspace:1.0.0"}},
+        LODASH,
+    ),
+    "package-lock.json": (
+        {
+            "packages": {
+                "": {"name": "own-app", "version": "1.0.0"},
+                "node_modules/a/node_modules/lodash": {"version": "4.17.15", "resolved": NPM},
+                "node_modules/own": {"version": "1.0.0", "resolved": CORP},
+            }
+        },
+        LODASH,
+    ),
+    "npm-shrinkwrap.json": ({"dependencies": {"lodash": {"version": "4.17.15"}}}, LODASH),
+    "yarn.lock": (
+        f'lodash@^4.0.0, lodash@^4.17.0:\n  version "4.17.15"\n  resolved "{NPM}"\n\n'
+        f'"@corp/own@^1":\n  version "1.0.0"\n  resolved "{CORP}"\n',
+        LODASH,
+    ),
+    "berry/yarn.lock": (
+        '__metadata:\n  version: 8\n"lodash@npm:^4":\n  resolution: "lodash@npm:4.17.15"\n'
+        '"own@workspace:.":\n  resolution: "own@workspace:."\n',
+        LODASH,
+    ),
+    "pnpm-lock.yaml": (
+        "packages:\n  lodash@4.17.15:\n    resolution: {integrity: x}\n"
+        f"  /own@1.0.0(a@1):\n    resolution: {{tarball: '{CORP}'}}\n",
+        LODASH,
+    ),
+    "go.mod": (
+        "module github.com/corp/app\nrequire (\n\tgolang.org/x/net v0.7.0 // indirect\n"
+        "\tgithub.com/corp/own v1.0.0\n\tgit.corp.example/own v1.0.0\n"
+        "\tgithub.com/else/own v1.0.0\n)\nreplace github.com/else/own => ../own\n",
+        ("Go", "golang.org/x/net", "0.7.0"),
+    ),
+    "Cargo.lock": (
+        toml_package("time", "0.1.43", f'source = "{CRATES}"')
+        + toml_package("own", "1.0.0", f'source = "sparse+{CORP}"')
+        + toml_package("own-app", "1.0.0"),
+        TIME,
+    ),
+    "Cargo.toml": (
+        '[dependencies]\ntime = "=0.1.43"\nown = { version = "1", registry = "corp" }\n',
+        TIME,
+    ),
+}
+PINNED = {"requirements.txt": "click==8.0.0\nflask==2.0.1\n"}
+
+
+@pytest.fixture
+def osv(monkeypatch):
+    with FakeOsv() as server:
+        monkeypatch.setenv("DIFFCREW_OSV_URL", server.url)
+        yield server
+
+
+@pytest.mark.parametrize("path", FORMATS)
+def test_each_format_is_read_and_only_public_packages_are_sent(repo, osv, path):
+    content, package = FORMATS[path]
+    text = content if isinstance(content, str) else json.dumps(content, indent=2)
+    osv.records = [advisory("GHSA-1", *package, fixed="9.0.1")]
+
+    (finding,) = check_change(repo, {}, {path: text}).findings
+
+    assert osv.asked == [package]
+    assert (finding.path, finding.severity) == (path, "high")
+    assert package[2] in finding.quote
+    assert "Upgrade to 9.0.1." in finding.detail
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": f"--extra-index-url {CORP}\nown==1.0\n"},
+        {"requirements.txt": "-r base.cfg\nown==1.0\n", "base.cfg": f"-i {CORP}\n"},
+        {"requirements.txt": "own==1.0\n", "uv.toml": f'index-url = "{CORP}"\n'},
+        {"web/package.json": '{"dependencies": {"own": "1.0.0"}}', ".npmrc": f"registry={CORP}"},
+        {"pnpm-lock.yaml": "packages:\n  '@c/own@1.0.0': {}\n", ".npmrc": f"@c:registry = {CORP}"},
+        {"go.mod": "module app\nrequire github.com/hidden/own v1.0.0\n"},
+    ],
+)
+def test_nothing_is_sent_where_the_projects_settings_name_another_index(
+    repo, osv, monkeypatch, files
+):
+    monkeypatch.setenv("GOPRIVATE", "github.com/hidden")
+    checked = check_change(repo, {}, files)
+
+    assert osv.requests == 0
+    assert "private" in checked.notes[0]
+
+
+def test_only_changed_versions_are_sent(repo, osv):
+    check_change(repo, {"requirements.txt": "click==8.0.0\nflask==2.0.0\n"}, PINNED)
+    assert osv.asked == [FLASK]
+
+
+def test_no_request_is_made_when_no_version_changes(repo, osv):
+    checked = check_change(repo, PINNED, {"requirements.txt": "flask==2.0.1\nclick==8.0.0\n"})
+    assert (osv.requests, checked.notes) == (0, ())
+
+
+def test_the_setting_turns_the_check_off(repo, osv):
+    checked = check_change(repo, {}, PINNED, osv=False)
+    assert (osv.requests, checked.notes) == (0, ())
+
+
+def test_a_package_gets_one_finding_with_the_version_that_fixes_everything(repo, osv):
+    osv.page_size = 1
+    osv.records = [
+        advisory("GHSA-1", *FLASK, fixed="2.9.0", rating="LOW", aliases=["CVE-1"]),
+        advisory("PYSEC-1", *FLASK, fixed="2.9.0", rating=None, aliases=["CVE-1"]),
+        advisory("GHSA-2", *FLASK, fixed="2.10.0", rating="MODERATE"),
+        advisory("GHSA-3", *FLASK, fixed="3.0.0", withdrawn="2026-01-01T00:00:00Z"),
+    ]
+    lock = toml_package("flask", "2.0.1")
+
+    (finding,) = check_change(repo, {}, {**PINNED, "poetry.lock": lock}).findings
+
+    assert (finding.path, finding.line, finding.severity) == ("requirements.txt", 2, "medium")
+    assert "Upgrade to 2.10.0." in finding.detail
+    assert "PYSEC-1" not in finding.detail
+
+
+def test_without_a_rating_the_cvss_vector_gives_the_severity(repo, osv):
+    vector = {"type": "CVSS_V3", "score": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"}
+    osv.records = [advisory("PYSEC-1", *FLASK, rating=None, severity=[vector])]
+
+    (finding,) = check_change(repo, {}, PINNED).findings
+
+    assert finding.severity == "high"
+    assert "Without a fixed version" in finding.detail
+
+
+def test_a_range_that_only_allows_a_vulnerable_version_is_low(repo, osv):
+    osv.records = [advisory("GHSA-1", *LODASH, fixed="4.17.21")]
+    checked = check_change(repo, {}, {"package.json": '{"dependencies": {"lodash": "^4.17.15"}}'})
+    assert found(checked, "vulnerable-dependency") == [("package.json", 1, "low")]
+
+
+def test_more_packages_than_one_request_holds_are_all_sent(repo, osv):
+    check_change(repo, {}, {"requirements.txt": "".join(f"p{n}==1.0\n" for n in range(1001))})
+    assert len(osv.asked) == 1001
+
+
+@pytest.mark.parametrize("answer", [(503, {}), (200, "<html>"), (200, {"results": []})])
+def test_a_wrong_answer_is_never_taken_for_a_clean_one(repo, osv, answer):
+    osv.broken = answer
+    assert "did not run" in check_change(repo, {}, PINNED).notes[0]
+
+
+def test_a_note_says_when_osv_cannot_be_reached(repo):
+    assert "did not run" in check_change(repo, {}, PINNED).notes[0]
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"packages": {"node_modules/a": 1}}'])
+def test_a_broken_lock_file_is_named(repo, osv, text):
+    assert "package-lock.json" in check_change(repo, {}, {"package-lock.json": text}).notes[0]

@@ -1,0 +1,132 @@
+from diffcrew.changes.source import Source
+from support.fake_secrets import github_token, key_body, noise, private_key
+from support.repos import branch, commit, git
+from support.static_checks import check, check_change, found
+
+TOKEN = github_token()
+LINE = f'TOKEN = "{TOKEN}"\n'
+
+
+def secrets(checked):
+    return [finding for finding in checked.findings if finding.rule.startswith("secret")]
+
+
+def test_an_added_secret_is_high_masked_and_says_how_to_mark_it(repo):
+    checked = check_change(repo, {"a.py": "x = 1\n"}, {"a.py": f"x = 1\n{LINE}"})
+
+    (finding,) = secrets(checked)
+    assert (finding.line, finding.severity, finding.verified) == (2, "high", True)
+    assert finding.quote == 'TOKEN = "[masked]"'
+    assert finding.id in finding.detail
+    assert "diffcrew:allow" in finding.detail
+    assert TOKEN not in repr(checked)
+
+
+def test_secrets_on_removed_and_unchanged_lines_are_not_reported(repo):
+    other = f'OLD = "{github_token(2)}"\n'
+    assert not secrets(check_change(repo, {"a.py": LINE + other}, {"a.py": LINE + "x = 1\n"}))
+
+
+def test_a_secret_that_only_moves_does_not_block(repo):
+    checked = check_change(repo, {"a.py": LINE}, {"a.py": f"if True:\n    {LINE}"})
+    assert found(checked, "secret") == [("a.py", 2, "low")]
+
+
+def test_a_private_key_is_one_finding(repo):
+    checked = check_change(repo, {}, {"id_rsa": "\n".join(private_key(key_body()))})
+    assert found(checked, "secret") == [("id_rsa", 1, "high")]
+
+
+def test_a_secret_that_two_rules_know_is_one_finding(repo):
+    checked = check_change(repo, {}, {"a.py": f'token = "v2.{TOKEN}"\n'})
+    assert found(checked, "secret") == [("a.py", 1, "high")]
+
+
+def test_a_replaced_private_key_is_found_between_its_old_markers(repo):
+    old, new = ("\n".join(private_key(key_body(seed))) for seed in (1, 2))
+    checked = check_change(repo, {"id_rsa": old}, {"id_rsa": new})
+
+    assert found(checked, "secret") == [("id_rsa", 2, "high")]
+    assert checked.findings[0].quote == "[masked]"
+
+
+def test_ids_tell_secrets_apart_and_survive_a_move(repo):
+    text = LINE + LINE.replace(TOKEN, github_token(2))
+    ids = {finding.id for finding in secrets(check_change(repo, {}, {"a.py": text}))}
+    commit(repo, {"a.py": f"import os\n\n{text}"})
+
+    assert len(ids) == 2
+    assert {finding.id for finding in secrets(check(repo))} == ids
+
+
+def test_an_id_says_nothing_about_a_password(repo):
+    line = 'password = "{}2024!go"\n'
+    (first,) = secrets(check_change(repo, {}, {"a.py": line.format("Summer")}))
+    commit(repo, {"a.py": line.format("Winter")})
+    assert first.id in [finding.id for finding in secrets(check(repo)) if finding.rule == "secret"]
+
+
+def test_a_false_alarm_in_the_settings_covers_that_key_alone(repo):
+    (finding,) = secrets(check_change(repo, {}, {"a.py": LINE}))
+    assert not secrets(check(repo, false_alarms=[finding.id]))
+
+    commit(repo, {"a.py": LINE.replace(TOKEN, github_token(2))})
+    assert found(check(repo, false_alarms=[finding.id]), "secret") == [("a.py", 1, "high")]
+
+
+def test_the_authors_comment_lowers_a_finding_but_does_not_hide_it(repo):
+    checked = check_change(repo, {}, {"a.py": f"{LINE.strip()}  # diffcrew:allow\n"})
+    assert found(checked, "secret") == [("a.py", 1, "low")]
+
+
+def test_a_guess_is_medium_in_code_and_nothing_in_tests(repo):
+    line = f'secret = "{noise(24)}"\n'
+    checked = check_change(repo, {}, {"a.py": line, "tests/test_a.py": line + LINE})
+    assert found(checked, "secret") == [("tests/test_a.py", 2, "high"), ("a.py", 1, "medium")]
+
+
+def test_skipped_files_are_searched_but_ignored_ones_are_not(repo):
+    files = dict.fromkeys(["vendor/a.py", "app.min.js", "fixtures/a.py"], LINE)
+    checked = check_change(repo, {}, files, ignore=["fixtures/"])
+    assert [finding.path for finding in secrets(checked)] == ["app.min.js", "vendor/a.py"]
+
+
+def test_a_file_full_of_secrets_does_not_flood_the_report(repo):
+    checked = check_change(repo, {}, {"keys.txt": "\n".join(map(github_token, range(40)))})
+
+    assert len(secrets(checked)) == 11
+    assert "29 more" in secrets(checked)[-1].title
+    assert secrets(checked)[-1].severity == "high"
+
+
+def test_a_secret_that_a_later_commit_removes_is_found(repo):
+    path = 'süd/a "b".py'
+    _, adding = branch(repo, {"a.py": "x = 1\n"}, {path: LINE})
+    commit(repo, {path: None, "a.py": "x = 2\n"})
+
+    checked = check(repo)
+
+    assert found(checked, "secret-in-history") == [(path, 1, "high")]
+    assert adding[:8] in checked.findings[0].detail
+    assert TOKEN not in repr(checked)
+    assert not secrets(check(repo, ignore=["süd/"]))
+
+
+def test_the_history_repeats_neither_the_changes_secrets_nor_the_bases(repo):
+    old = f'OLD = "{github_token(2)}"\n'
+    branch(repo, {"old.py": old}, {"a.py": LINE, "old.py": f"x = 1\nif x:\n  {old}"})
+    commit(repo, {"old.py": old})
+    assert [finding.rule for finding in secrets(check(repo))] == ["secret"]
+
+
+def test_a_note_says_when_a_shallow_clone_hides_commits(repo, tmp_path):
+    base, _ = branch(repo, {"a.py": "x = 1\n"}, {"a.py": LINE})
+    source = Source(base="origin/main", merge_base=base)
+
+    def shallow(name):
+        git(tmp_path, "clone", "-q", "--depth=1", "--no-single-branch", repo.as_uri(), name)
+        return check(tmp_path / name, source)
+
+    assert not shallow("one-commit").notes
+    commit(repo, {"a.py": "x = 2\n"})
+    assert "shallow" in shallow("two-commits").notes[0]

@@ -1,0 +1,107 @@
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support.cli import COMMAND, diffcrew
+from support.fake_osv import FakeOsv
+from support.fake_secrets import github_token
+from support.repos import branch, commit, git, write
+
+TOKEN = github_token()
+LINE = f'TOKEN = "{TOKEN}"\n'
+
+
+def issues(result):
+    return [(issue["path"], issue["severity"]) for issue in result.json["issues"]]
+
+
+@pytest.mark.parametrize("format", ["terminal", "json", "markdown", "sarif"])
+def test_a_secret_on_the_branch_fails_the_scan_and_is_never_printed(repo, format):
+    branch(repo, {}, {"a.py": LINE})
+
+    result = diffcrew(repo, "scan", "--format", format)
+
+    assert result.code == 1
+    assert "a.py" in result.out
+    assert TOKEN not in result.out + result.err
+    assert diffcrew(repo, "scan", "--fail-on", "never").code == 0
+
+
+def test_a_change_cannot_mark_its_own_false_alarm_in_the_settings(repo):
+    branch(repo, {}, {"a.py": LINE})
+    name = diffcrew(repo, "scan", "--format", "json").json["issues"][0]["id"]
+    commit(repo, {".diffcrew.yml": f'false-alarms: ["{name}"]\n'})
+    assert diffcrew(repo, "scan").code == 1
+
+
+def test_staged_takes_only_the_index_and_gives_no_notices(repo):
+    write(repo, {"a.py": "x = 1\n", "CLAUDE.md": "Be brief.\n"})
+    git(repo, "add", "--all")
+    write(repo, {"a.py": LINE})
+
+    result = diffcrew(repo, "scan", "--staged", "--format", "json")
+
+    assert (result.code, result.json["kind"], issues(result)) == (0, "static", [])
+
+
+def test_the_hook_stops_a_commit(repo):
+    hooks = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    commit(repo, {"a.py": "x = 1\n"})
+    entry = shlex.join([*COMMAND, *hooks[0]["entry"].split()[1:]])
+    write(repo, {".git/hooks/pre-commit": f"#!/bin/sh\n{entry}\n", "a.py": LINE})
+    os.chmod(repo / ".git/hooks/pre-commit", 0o755)
+
+    done = subprocess.run(["git", "commit", "-am", "Leak"], cwd=repo, capture_output=True)
+
+    assert done.returncode == 1
+    assert b"a.py:1" in done.stderr
+
+
+def test_a_folder_is_checked_whole_less_what_git_and_the_settings_ignore(repo):
+    files = dict.fromkeys(["src/old.py", "src/.env", "src/fixtures/a.py"], LINE)
+    commit(repo, {**files, ".gitignore": ".env\n", ".diffcrew.yml": "ignore: [fixtures/]\n"})
+    write(repo, {"src/new.py": LINE, "src/logo.png": b"\0"})
+
+    result = diffcrew(repo / "src", "scan", ".", "--format", "json")
+
+    assert issues(result) == [("src/new.py", "high"), ("src/old.py", "high")]
+    assert TOKEN not in result.out
+    assert diffcrew(repo, "scan", "src/.env").code == 1
+
+
+def test_files_are_checked_outside_a_repository(tmp_path):
+    write(tmp_path, {"app/a.py": LINE, "app/b.py": "x = 1\n"})
+
+    assert issues(diffcrew(tmp_path, "scan", "app", "--format", "json")) == [("app/a.py", "high")]
+    assert diffcrew(tmp_path, "scan", "app/b.py").code == 0
+
+
+def test_a_file_past_the_limits_is_named_and_the_rest_still_checked(tmp_path):
+    write(tmp_path, {"bundle.js": "x" * 1_100_000, "a.py": LINE})
+
+    result = diffcrew(tmp_path, "scan", ".", "--format", "json")
+
+    assert issues(result) == [("a.py", "high")]
+    assert "bundle.js was not searched" in result.json["notes"][0]
+
+
+def test_a_lone_manifest_still_obeys_the_registry_named_beside_it(tmp_path):
+    manifest = '{"dependencies": {"@corp/own": "1.0.0", "lodash": "4.17.21"}}'
+    write(tmp_path, {"package.json": manifest, ".npmrc": "@corp:registry=https://corp.example"})
+    with FakeOsv() as osv:
+        diffcrew(tmp_path, "scan", "package.json", env=osv.environment)
+    assert osv.asked == [("npm", "lodash", "4.17.21")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["nope.py"], "nope.py"), ([".", "--staged"], "--staged"), (["."], "no files")],
+)
+def test_a_wrong_call_says_why(tmp_path, arguments, cause):
+    result = diffcrew(tmp_path, "scan", *arguments)
+    assert result.code == 2
+    assert cause in result.err

@@ -1,0 +1,25 @@
+"""Runs the static checks on a real repository."""
+
+from dataclasses import replace
+
+from diffcrew.changes.kinds import set_aside
+from diffcrew.changes.source import Source, open_change
+from diffcrew.checks.run import run_checks
+from diffcrew.core.settings import Settings
+from support.repos import branch
+
+
+def check(repo, source=None, **settings):
+    settings = Settings(**settings)
+    with open_change(repo, source or Source(base="main")) as change:
+        files = set_aside(change.diff.files, change.trees and change.trees.rules, settings)
+        return run_checks(replace(change, diff=replace(change.diff, files=files)), settings)
+
+
+def check_change(repo, before, after, **settings):
+    branch(repo, before, after)
+    return check(repo, **settings)
+
+
+def found(checked, rule):
+    return [(f.path, f.line, f.severity) for f in checked.findings if f.rule == rule]
