@@ -19,6 +19,7 @@ COMMANDS = {
     "scan": "diffcrew.cli.scan",
     "publish": "diffcrew.cli.publish",
     "run": "diffcrew.cli.run",
+    "fix": "diffcrew.cli.fix",
     "agents": "diffcrew.cli.agents",
 }
 WRONG_CALL, INCOMPLETE, KILLED_BY = 2, 3, 128

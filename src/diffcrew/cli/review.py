@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 @options.crew_options
 @click.option("--no-model", is_flag=True, help="Run the static checks alone. Needs no key.")
 @click.option("--full", is_flag=True, help="Review everything, even what was reviewed before.")
+@click.option(
+    "--run-tests", is_flag=True, help="Run the tests in a sandbox, and prove high findings by one."
+)
 @options.model_options
 @options.fail_on_option
 @click.option(

@@ -141,6 +141,8 @@ class Job:
             afresh=full or options.full,
             shard=options.shard,
             withheld=withheld,
+            run_tests=options.run_tests,
+            trust_head=options.trust_head,
         )
         with self._session.host(settings, self._recorder) as host:
             report = await review(replace(self._subject, settings=settings), order, host)

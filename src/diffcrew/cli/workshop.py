@@ -46,7 +46,8 @@ async def open_workshop(session: Session) -> AsyncIterator[Workshop]:
                 note = f"diffcrew: your edits to {path} apply only with --trust-head."
                 print(escape.log(note), file=sys.stderr)
         host = stack.enter_context(session.host(settings, recorder))
-        yield Workshop(Workspace(trees), catalog, Guidelines(trees.rules, settings), host)
+        guidelines = Guidelines(trees.rules, settings)
+        yield Workshop(Workspace(trees), catalog, guidelines, host, options.trust_head)
 
 
 def hand_over(

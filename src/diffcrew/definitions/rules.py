@@ -15,7 +15,7 @@ from diffcrew.core.settings import matches
 
 AGENT = "Agent"
 FORK = "fork"  # as a subagent: a copy of the parent
-OWN_TOOLS = ("Read", "Grep", "Glob", "Bash", "Edit", "Write", AGENT, "Report", "Verdict")
+OWN_TOOLS = ("Read", "Grep", "Glob", "Bash", "Edit", "Write", "Test", AGENT, "Report", "Verdict")
 EVERY_TOOL = "*"
 MCP_PREFIX = "mcp__"
 FORMER_NAMES = {"Task": AGENT, "MultiEdit": "Edit"}

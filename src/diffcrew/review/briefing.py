@@ -1,6 +1,6 @@
 """What reviewers are told, ordered from the most widely shared to each agent's own."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -36,6 +36,7 @@ class Background:
     guidelines: Guidelines
     language: str
     lookups: tuple[Tool, ...]
+    unreached: Callable[[Sequence[str]], Awaitable[str]]  # what coverage says of these files
     # Waiting for the first group to cache this costs the others a moment, so few groups do not.
     is_worth_sharing: bool
     prefix: SharedPrefix = field(default_factory=SharedPrefix)
@@ -82,10 +83,12 @@ class GroupBriefing:
         background, is_quick = self._background, definition.name == QUICK
         submission = Submission(definition.name, self._group, background.code, self._on_claims)
         tools = () if is_quick else background.lookups
+        is_tester = definition.name == "tester"
         role = prompt(
             "review-role",
             role=definition.prompt,
             task=task,
+            unreached=await background.unreached(self._group.paths) if is_tester else "",
             is_custom=definition.scope != "built-in",
             summarises=is_quick or definition.name == self._summariser,
         )

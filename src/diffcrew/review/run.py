@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from diffcrew.changes.context import Context
 from diffcrew.checks.run import run_checks
-from diffcrew.core.findings import Finding
+from diffcrew.core.findings import Finding, Proof
 from diffcrew.core.report import Depth, Report, Shard
 from diffcrew.core.state import ReviewState
 from diffcrew.core.words import Words
@@ -24,11 +24,15 @@ from diffcrew.review.docket import Docket
 from diffcrew.review.estimate import verifier_estimate
 from diffcrew.review.ladder import Bench, Ladder
 from diffcrew.review.ledger import Coverage
+from diffcrew.review.merge import merge
 from diffcrew.review.plan import Subject, Work, model_of, schedule
+from diffcrew.review.proving import prove, with_proofs
+from diffcrew.review.trials import Trials, suites_of
 from diffcrew.review.verify import batches
 from diffcrew.runtime.host import Host
 from diffcrew.runtime.team import Team
 from diffcrew.tools.lookups import lookup_tools
+from diffcrew.tools.suites import Suites
 from diffcrew.tools.workspace import Workspace
 
 GROUPS_WORTH_A_SHARED_OPENING = 6
@@ -45,19 +49,27 @@ class Order:
     afresh: bool = False
     shard: Shard | None = None
     withheld: str | None = None  # why no model may be called
+    run_tests: bool = False
+    trust_head: bool = False  # the tests may run where there is no sandbox
 
 
 async def review(subject: Subject, order: Order, host: Host) -> Report:
+    runs_tests = order.run_tests and not order.withheld
+    suites = await suites_of(subject, host, trust_head=order.trust_head) if runs_tests else None
     static = asyncio.create_task(asyncio.to_thread(run_checks, subject.change, subject.settings))
-    underway = await asyncio.to_thread(_Review, subject, order, host)
-    await underway.work()
+    underway = await asyncio.to_thread(_Review, subject, order, host, suites)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(underway.trials.run())
+        await underway.work()
+        proofs = await underway.prove(suites) if suites and order.kind == "full" else {}
     checked = await static
     report = await asyncio.to_thread(underway.report, checked.findings)
+    report = with_proofs(underway.trials.added_to(report), proofs)
     return report.model_copy(update={"notes": (*report.notes, *checked.notes)})
 
 
 class _Review:
-    def __init__(self, subject: Subject, order: Order, host: Host) -> None:
+    def __init__(self, subject: Subject, order: Order, host: Host, suites: Suites | None) -> None:
         change, settings = subject.change, subject.settings
         # From here on, nothing sees a secret: not the model, the state or the report.
         self.subject = replace(subject, change=replace(change, diff=mask_diff(change.diff)))
@@ -75,6 +87,7 @@ class _Review:
         cap = settings.max_cost * planned.share_of_cap
         self.prices = Prices(settings.prices)
         self.budget = Budget(cap, settings.max_tokens, self.prices, host.on_cost)
+        self.trials = Trials(planned.files, change.trees, host, suites)
 
     async def work(self) -> None:
         """Whatever stops it, what was found stays and what was not finished says why."""
@@ -90,6 +103,11 @@ class _Review:
                 self.coverage.give_up(reason)
                 self.docket.failures.add(reason)
 
+    async def prove(self, suites: Suites) -> dict[str, Proof]:
+        standing = [c.finding for c in merge(self.docket.claims.values()) if not c.refutation]
+        open_ones = [finding for finding in standing if finding.id not in self.order.dismissed]
+        return await prove(open_ones, self.subject, suites, self.host, self.budget)
+
     def report(self, static: Sequence[Finding]) -> Report:
         subject, order, planned = self.subject, self.order, self.planned
         paths = {file.path for file in planned.files}
@@ -97,6 +115,7 @@ class _Review:
         own = [
             f for f in static if f.path in paths or (is_first and f.path not in planned.elsewhere)
         ]
+        own += self.trials.findings()
         harvest = Harvest(self.docket, self.coverage, own, self.carried.gone)
         report = conclude(subject, planned, order.kind, harvest, self.code, order.dismissed)
         say = Words(subject.settings.language)
@@ -133,6 +152,7 @@ class _Review:
             guidelines=subject.guidelines,
             language=subject.settings.language,
             lookups=lookup_tools(Workspace(trees)) if trees else (),
+            unreached=self.trials.unreached,
             is_worth_sharing=len(self.planned.work) >= GROUPS_WORTH_A_SHARED_OPENING,
         )
         team = Team(self.host, client, subject.crew.catalog, subject.rules, in_review=True)

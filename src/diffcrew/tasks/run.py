@@ -23,6 +23,7 @@ from diffcrew.runtime.host import Host
 from diffcrew.runtime.loop import Outcome
 from diffcrew.runtime.team import Team
 from diffcrew.tasks.briefing import TaskBriefing
+from diffcrew.tasks.testing import TestedBriefing
 from diffcrew.tools.edits import edit_tools
 from diffcrew.tools.lookups import lookup_tools
 from diffcrew.tools.workspace import Workspace
@@ -39,6 +40,7 @@ class Workshop:
     catalog: Catalog
     guidelines: Guidelines
     host: Host
+    trust_head: bool = False
 
 
 def addressee(words: str, catalog: Catalog) -> tuple[AgentDefinition, str]:
@@ -64,10 +66,12 @@ async def run_task(
 ) -> TaskResult:
     tools = (*lookup_tools(shop.workspace), *edit_tools(shop.workspace))
     briefing = TaskBriefing("task", tools, shop.guidelines, shop.host.settings.language)
+    tested = TestedBriefing(briefing, shop.workspace, shop.host, trust_head=shop.trust_head)
+    await tested.prepare(definition)
 
     async def work(team: Team, allowance: Allowance) -> Outcome:
         shop.host.progress.task(briefing.label, definition.name, "running")
-        outcome = await team.run(definition, briefing, allowance, task, history)
+        outcome = await tested.run(team, definition, allowance, task, history)
         state: Literal["done", "failed"] = "done" if outcome.stop == "done" else "failed"
         shop.host.progress.task(briefing.label, definition.name, state)
         return outcome

@@ -38,7 +38,8 @@ class Bubblewrap:
 
     def launch(self, copy: Path, scratch: Path, lent: Mapping[Path, Path]) -> Launch:
         settings = [path for name in SYSTEM_SETTINGS for path in Path("/etc").glob(name)]
-        tools = [path for path in self.toolchain if not any(map(path.is_relative_to, SYSTEM))]
+        system = (*SYSTEM, "/etc")
+        tools = [path for path in self.toolchain if not any(map(path.is_relative_to, system))]
         words: list[object] = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--new-session"]
         words += ["--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
         # All that is writable lies on disk: a tmpfs would be memory outside the limit.
@@ -53,7 +54,7 @@ class Bubblewrap:
         words += ["--remount-ro", "/dev", "--remount-ro", "/"]
         # Only here does the limit count the sandbox's processes alone. dash calls it -p.
         limit = f"{{ ulimit -u {MAX_PROCESSES} || ulimit -p {MAX_PROCESSES}; }} 2>/dev/null"
-        words += ["/bin/sh", "-c", f'{limit}; eval "$0"']
+        words += ["/bin/sh", "-c", f'{limit}; eval "$1"', "sh"]
         return Launch([str(word) for word in words], self.root, Path("/tmp"))
 
 
@@ -73,8 +74,8 @@ class Unconfined:
     def launch(self, copy: Path, scratch: Path, lent: Mapping[Path, Path]) -> Launch:
         _link(copy, lent)
         # What it left running would hold the output open until the timeout.
-        ending = 'trap : TERM; (eval "$0"); code=$?; kill 0; exit $code'
-        return Launch(["/bin/sh", "-c", ending], copy, scratch)
+        ending = 'trap : TERM; (eval "$1"); code=$?; kill 0; exit $code'
+        return Launch(["/bin/sh", "-c", ending, "sh"], copy, scratch)
 
 
 def _link(copy: Path, lent: Mapping[Path, Path]) -> None:

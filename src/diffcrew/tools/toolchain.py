@@ -11,12 +11,16 @@ from pathlib import Path
 USUAL_PROGRAMS = ("python", "python3", "node", "npm", "ruby", "java", "go", "cargo")
 # Never a whole prefix: ~/.cargo, ~/.local and nvm's etc/ hold tokens beside their programs.
 PARTS_OF_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+# Go and Java need all of theirs, and are known by these files.
+WHOLE_PREFIX_MARKS = ("go.env", "lib/jrt-fs.jar")
 # By program: the variable that names its downloads, their usual place, and the harmless parts.
 DOWNLOADS = {
     "cargo": (("RUSTUP_HOME", ".rustup", ("",)), ("CARGO_HOME", ".cargo", ("registry", "git"))),
     "go": (("GOMODCACHE", "go/pkg/mod", ("",)),),
 }
-KEPT_VARIABLES = re.compile(r"LANG|LC_\w+|TZ|(PYENV|RBENV)_(ROOT|VERSION)|JAVA_HOME")
+KEPT_VARIABLES = re.compile(
+    r"LANG|LC_\w+|TZ|(PYENV|RBENV)_(ROOT|VERSION)|JAVA_HOME|LD_LIBRARY_PATH"
+)
 MAX_LINKS = 10
 
 
@@ -36,7 +40,8 @@ def find_toolchain(
     listed = map(Path, environ.get("PATH", os.defpath).split(os.pathsep))
     # What lies in the checkout is the change's, so it must not decide what is lent.
     outside = [each for each in listed if each.is_absolute() and not each.is_relative_to(root)]
-    search_path = tuple(dict.fromkeys([*(each / "bin" for each in (*venvs, *active)), *outside]))
+    inside = [each.resolve() / "bin" for each in (*venvs, *active)]
+    search_path = tuple(dict.fromkeys([*inside, *outside]))
     names = {*USUAL_PROGRAMS, *re.findall(r"[\w./+-]+", " ".join(commands))}
     folders: list[Path] = []
     variables = {name: value for name, value in environ.items() if KEPT_VARIABLES.fullmatch(name)}
@@ -66,8 +71,8 @@ def _installation(program: Path, home: Path) -> Iterator[Path]:
     """A program's files. The python of a virtual environment is a link to another installation."""
     for _ in range(MAX_LINKS):
         folder, prefix = program.parent, program.parent.parent
-        if folder.name == "shims" or program.name in ("go", "java"):
-            yield from (prefix, program) if prefix not in (home, home / ".local") else (program,)
+        if folder.name == "shims" or any((prefix / mark).is_file() for mark in WHOLE_PREFIX_MARKS):
+            yield from (prefix, program)
         elif folder.name == "bin" and prefix != home:
             yield from (prefix / part for part in PARTS_OF_PREFIX)
             yield from _base_of_venv(prefix)

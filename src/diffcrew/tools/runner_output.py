@@ -1,0 +1,70 @@
+"""Reads what the usual test runners, linters and type checkers print."""
+
+import re
+from collections import Counter
+
+MAX_LINE = 400
+_FAILED_TESTS = (
+    r"(?:FAILED|ERROR) (\S+\.py.*?)(?: - .*)?",  # pytest
+    r"(?:FAIL|ERROR): (\w+ \(.*)",  # unittest
+    r"--- FAIL: (\S+).*",  # go
+    r"FAIL\s+(\S+ \[\w+ failed\])",
+    r"test (.+) \.\.\. FAILED",  # cargo
+    r"not ok \d+ -? ?(?!.*# TODO)(.+)",  # TAP
+    r"✖ (.+) \([\d.]+m?s\)",  # node --test
+    r"● (?!Console)(.+)",  # jest
+    r"FAIL  (.+)",  # vitest
+    r"✘ \[fail\]: (.+)",  # ava
+    r"\d+\) (.+)",  # mocha, rspec
+)
+_COMPLAINTS = (
+    r"(\S+\.\w+):\d+(?::\d+)?:( (?!note:).+)",  # mypy, flake8, go vet
+    r"(\S+\.\w+)\(\d+,\d+\):( error .+)",  # tsc
+    r"(\S+\.\w+):\d+:\d+ -( error.+)",  # pyright
+    r"--> (\S+\.\w+):\d+:\d+",  # ruff, clippy
+    r"\d+:\d+\s+(error\s.+)",  # eslint
+)
+_PASSED = re.compile(
+    r"(?m)^(?!\s*(?:Test (?:Suites|Files)|Snapshots))(?:.{0,80}?\b(\d+) (?:tests? )?pass(?:ed|ing)"
+    r"|\W+ pass (\d+)$|Ran (\d+) tests? in)"
+)
+_CUT_SHORT = re.compile(r"errors? during collection|stopping after \d+ failures")
+
+
+def failed_tests(output: str) -> Counter[str]:
+    return _names(_FAILED_TESTS, output)
+
+
+def complaints(output: str) -> Counter[str]:
+    """Without their line numbers, which any edit above them moves."""
+    return _names(_COMPLAINTS, output)
+
+
+def passed_tests(output: str) -> int:
+    """0 when the runner does not say."""
+    return sum(int("".join(groups)[:9]) for groups in _PASSED.findall(output))
+
+
+def is_cut_short(output: str) -> bool:
+    """Whether the runner gave up before it had run every test."""
+    return bool(_CUT_SHORT.search(output))
+
+
+def lines_of(output: str) -> list[str]:
+    """Short enough for any pattern to be quick on them."""
+    return [line[:MAX_LINE].rstrip() for line in output.split("\n")]
+
+
+def excerpt(output: str, room: int) -> str:
+    """The end of an output, where runners put failures and totals, without their long rules."""
+    lines = (
+        re.sub(r"([-=_!⎯─ ] ?)\1{20,}", r"\1\1\1", line) for line in lines_of(output[-9 * room :])
+    )
+    text = "\n".join(lines).strip("\n")
+    return text if len(text) <= room else "…\n" + text[2 - room :].partition("\n")[2]
+
+
+def _names(patterns: tuple[str, ...], output: str) -> Counter[str]:
+    pattern = re.compile("|".join(patterns))
+    matches = filter(None, (pattern.fullmatch(line.strip()) for line in lines_of(output)))
+    return Counter(" ".join("".join(filter(None, m.groups())).split()) for m in matches)
