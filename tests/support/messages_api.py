@@ -4,7 +4,7 @@
         ...  # api.environment aims a client at it; api.requests holds what was sent
 
 `respond` runs in the request's own thread and may block. An HttpError with a `retry-after` of
-"0" is tried again at once, which keeps a test quick.
+"0.01" is tried again at once, which keeps a test quick.
 """
 
 import base64
@@ -166,8 +166,7 @@ class Handler(BaseHTTPRequestHandler):
         self.limit_headers = {}
         if refusal := self.refusal(request):
             api.refusals.append(refusal)
-            return self.send_refusal(refusal)
-        match api.script(request):
+        match refusal or api.script(request):
             case HttpError() as error:
                 self.send_refusal(error)
             case Page(body, status, content_type):
@@ -215,7 +214,8 @@ class Handler(BaseHTTPRequestHandler):
             case Cut():
                 raise ConnectionError("cut on purpose")
             case StreamError():
-                return self.event("error", error=answer.error)
+                self.event("error", error=answer.error)
+                return
             case Stall(pings=0):
                 self.rfile.read(1)  # until the client leaves
                 raise ConnectionError("stalled on purpose")
@@ -256,7 +256,9 @@ class Handler(BaseHTTPRequestHandler):
         if refusal.code:
             error["details"] = {"error_code": refusal.code}
         body = json.dumps({"type": "error", "error": error})
-        self.send_whole(refusal.status, body, {"content-type": "application/json"} | refusal.headers)
+        self.send_whole(
+            refusal.status, body, {"content-type": "application/json"} | refusal.headers
+        )
 
     def send_whole(self, status, body, headers):
         self.send_head(status, headers | {"content-length": len(body.encode())})

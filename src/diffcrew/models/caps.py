@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from diffcrew.core.usage import Usage
 
 UNPRICED_TOKENS = 2_000_000
-# Estimates are averages. This share of what running groups still hold is kept from new groups,
+# Estimates are averages. This share of the running groups' estimates is kept from new groups,
 # so that the ones that run over can finish.
 HEADROOM = 0.25
 ROUNDING = 1e-9
@@ -19,7 +19,8 @@ class Cap:
         self._limit = limit
         self._measure = measure
         self._spent = 0.0
-        self._unused: dict[Hashable, float] = {}  # of each holder's estimate
+        self._estimates: dict[Hashable, float] = {}  # by holder
+        self._unused: dict[Hashable, float] = {}  # of each estimate
         self._claims: dict[Hashable, float] = {}  # that, or its running requests if they are more
         self._worst: dict[Hashable, float] = {}  # of each running request
 
@@ -28,7 +29,8 @@ class Cap:
         return self._fits(self._measure(usage))
 
     def admits(self, estimate: Usage) -> bool:
-        return self._fits(sum(self._claims.values()) * (1 + HEADROOM) + self._measure(estimate))
+        held = sum(self._claims.values()) + HEADROOM * sum(self._estimates.values())
+        return self._fits(held + self._measure(estimate))
 
     def covers(self, holder: Hashable, expected: Iterable[Usage]) -> bool:
         """Whether a holder's reserve and what nobody holds can pay for these requests."""
@@ -43,14 +45,15 @@ class Cap:
         return self._spent + sum(self._worst.values()) + self._measure(worst) < 2 * self._limit
 
     def reserve(self, holder: Hashable, estimate: Usage) -> None:
-        self._unused[holder] = self._claims[holder] = self._measure(estimate)
+        for ledger in (self._estimates, self._unused, self._claims):
+            ledger[holder] = self._measure(estimate)
 
     def claim(self, holder: Hashable, running: Iterable[Usage]) -> None:
         self._claims[holder] = max(self._unused[holder], sum(map(self._measure, running)))
 
     def release(self, holder: Hashable) -> None:
-        self._unused.pop(holder, None)
-        self._claims.pop(holder, None)
+        for ledger in (self._estimates, self._unused, self._claims):
+            ledger.pop(holder, None)
 
     def start(self, request: Hashable, worst: Usage) -> None:
         self._worst[request] = self._measure(worst)

@@ -127,7 +127,9 @@ class Client:
                     raise RequestFailed(
                         f"The request to {request.model} failed on try {tries} ({setback})."
                     ) from None
-                await asyncio.sleep(backoff(tries) if told is None else told * random.uniform(1, 1.2))
+                await asyncio.sleep(
+                    backoff(tries) if told is None else told * random.uniform(1, 1.2)
+                )
 
     async def _try(
         self, request: Request, allowance: Allowance, watcher: Watcher, bills: list[Usage]

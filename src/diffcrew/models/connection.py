@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from diffcrew.core.record import Json
 from diffcrew.models.errors import Halted, Stalled
 from diffcrew.models.failures import Setback, classify
-from diffcrew.models.limiter import MOST_AT_ONCE
+from diffcrew.models.lanes import MOST_AT_ONCE
 from diffcrew.models.messages import Request
 from diffcrew.models.providers import Account
 from diffcrew.models.stream import Draft
@@ -27,12 +27,19 @@ class Connection:
 
         self._account = account
         self._idle_seconds = idle_seconds
-        self._login_errors = account.login_errors()
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=MOST_AT_ONCE)
+        try:
+            http_client = anthropic.DefaultAsyncHttpxClient(limits=limits)
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+            raise Halted(
+                f"The connection cannot be set up ({type(error).__name__}). Check that "
+                "SSL_CERT_FILE names a file of certificates, and that HTTPS_PROXY and ALL_PROXY "
+                "name HTTP proxies."
+            ) from None
         self._sdk = account.open(
             max_retries=0,
             timeout=httpx2.Timeout(idle_seconds, connect=CONNECT_SECONDS),
-            http_client=anthropic.DefaultAsyncHttpxClient(limits=limits),
+            http_client=http_client,
             open_telemetry=False,
         )
 
@@ -78,7 +85,7 @@ class Connection:
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
             )
-        except self._login_errors as error:
+        except self._account.login_errors() as error:
             said = self._account.quote(error)
             raise Halted(f"Logging in failed ({said}). {self._account.cure}") from None
 
@@ -91,8 +98,8 @@ class Connection:
                     raise classify(None, event.json(), {}, model, self._account)
                 if event.data.startswith("{"):  # gateways add the likes of [DONE]
                     draft.add(event.json())
-        except ValueError as error:
-            raise Setback(f"the stream is malformed: {error}") from None
+        except self._account.decoding_errors() as error:
+            raise Setback(f"the stream is malformed: {self._account.quote(error)}") from None
         if draft.stop_reason is None:
             kind = response.headers.get("content-type", "")
             if "event-stream" in kind:

@@ -1,5 +1,7 @@
 """The ways in which a request to the model can end without a reply."""
 
+# ruff: noqa: N818 - these are named for the outcome that they stand for
+
 from diffcrew.core.usage import Usage
 
 

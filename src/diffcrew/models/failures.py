@@ -31,7 +31,7 @@ STATUSES = {
 }
 
 
-class Setback(ModelError):
+class Setback(ModelError):  # noqa: N818 - named like its relatives
     """This try failed, and another may not."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:

@@ -39,10 +39,7 @@ class Reply:
 
 
 class Watcher:
-    """Follows a reply while it is written. A retry starts both calls over."""
+    """Follows a reply while it is written. A retry calls it again."""
 
     def started(self) -> None:
         """The first event came, so what this request wrote to the cache can be read."""
-
-    def tool_input(self, name: str, partial_json: str) -> None:
-        """All the input so far of the tool call that is being written."""

@@ -1,7 +1,8 @@
 """Who serves the model: Anthropic or a gateway, Bedrock, Vertex or Foundry."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -55,14 +56,17 @@ class Account:
     def login_errors(self) -> tuple[type[Exception], ...]:
         """What the provider's own library raises when it finds no credentials that work."""
         if self.provider == "bedrock":
-            from botocore.exceptions import BotoCoreError, ClientError
-
-            return BotoCoreError, ClientError, RuntimeError
+            errors = import_module("botocore.exceptions")
+            return errors.BotoCoreError, errors.ClientError, RuntimeError
         if self.provider == "vertex":
-            from google.auth.exceptions import GoogleAuthError
-
-            return (GoogleAuthError,)
+            return (import_module("google.auth.exceptions").GoogleAuthError,)
         return ()
+
+    def decoding_errors(self) -> tuple[type[Exception], ...]:
+        """What a body that is not a well-formed stream raises."""
+        if self.provider == "bedrock":
+            return ValueError, import_module("botocore.eventstream").ParserError
+        return (ValueError,)
 
 
 def choose_provider(settings: Settings, environ: Mapping[str, str]) -> str:
@@ -126,7 +130,12 @@ def _vertex(values: Mapping[str, str]) -> Account:
 def _bedrock(values: Mapping[str, str]) -> Account:
     _require_extra("bedrock", "boto3")
     region = _require(values, "Bedrock", "AWS_REGION", "AWS_DEFAULT_REGION")
-    arguments = {"aws_region": region, "base_url": _url(values, "ANTHROPIC_BEDROCK_BASE_URL")}
+    arguments: dict[str, Any] = {
+        "aws_region": region,
+        "base_url": _url(values, "ANTHROPIC_BEDROCK_BASE_URL"),
+        # Given any middleware, the SDK turns Amazon's binary frames into server-sent events.
+        "middleware": [_pass_on],
+    }
     secret = _secret(values, "AWS_BEARER_TOKEN_BEDROCK")
     if secret:
         arguments["api_key"] = secret
@@ -140,6 +149,10 @@ def _bedrock(values: Mapping[str, str]) -> Account:
         "bedrock:InvokeModelWithResponseStream on this model."
     )
     return Account("bedrock", "AsyncAnthropicBedrock", arguments, secret, cure)
+
+
+async def _pass_on(request: object, call_next: Callable[[object], Awaitable[object]]) -> object:
+    return await call_next(request)
 
 
 def _filled(environ: Mapping[str, str]) -> dict[str, str]:

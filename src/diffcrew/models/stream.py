@@ -49,9 +49,8 @@ class Draft:
         """What the server said that it bills. A stream that broke off never gave its output."""
         counts = dict(self._counts)
         if self.stop_reason is None and self._blocks:
-            texts = [
-                block.get(key, "") for block in self._blocks.values() for key in ("text", "thinking")
-            ]
+            blocks = self._blocks.values()
+            texts = [block.get("text") or block.get("thinking") or "" for block in blocks]
             written = estimate_tokens("".join([*texts, *self._inputs.values()]))
             counts["output_tokens"] = max(counts.get("output_tokens", 0), written)
         return Usage.model_validate(counts)
@@ -60,7 +59,7 @@ class Draft:
         """The blocks, fit to be sent back. Raises ValueError for a call that is not valid JSON."""
         blocks = []
         for index, block in self._blocks.items():
-            if block.get("type") == "text" and not block.get("text", "").strip():
+            if block.get("type") == "text" and not (block.get("text") or "").strip():
                 continue  # the API writes these, and refuses to read them
             try:
                 blocks.append(self._with_input(index, block) if "input" in block else block)
@@ -86,7 +85,6 @@ class Draft:
             case {"partial_json": str(piece)}:
                 self._inputs[index] = self._inputs.get(index, "") + piece
                 block.setdefault("input", {})
-                self._watcher.tool_input(block.get("name", ""), self._inputs[index])
             case {"citation": citation}:
                 block["citations"] = [*(block.get("citations") or ()), citation]
             case _:  # text, thinking, a signature, or a field of a kind of block that is new to us
@@ -95,5 +93,9 @@ class Draft:
                         block[key] = (block.get(key) or "") + piece
 
     def _count(self, holder: Json) -> None:
-        usage = holder.get("usage") or {}
-        self._counts |= {ours: usage[theirs] for theirs, ours in COUNTS.items() if usage.get(theirs)}
+        """Counts are totals so far. Gateways send null or 0 for those that they gave earlier."""
+        usage = holder.get("usage")
+        for theirs, ours in COUNTS.items():
+            count = usage.get(theirs) if isinstance(usage, dict) else None
+            if isinstance(count, int) and count > 0:
+                self._counts[ours] = count

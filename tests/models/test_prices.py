@@ -1,0 +1,61 @@
+import pytest
+
+from diffcrew.core.settings import Price
+from diffcrew.core.usage import Usage
+from diffcrew.models.prices import Prices, resolve_model
+
+MILLION_IN = Usage(input_tokens=1_000_000)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "opus",
+        "claude-opus-5-6",
+        "claude-opus-5-6-20261101",
+        "claude-opus-5-6@20261101",
+        "anthropic/claude-opus-5-6",
+        "global.anthropic.claude-opus-5-6",
+        "us.anthropic.claude-opus-5-6-20261101-v1:0",
+        "arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-5-6-v1",
+    ],
+)
+def test_decorated_ids_find_their_price(model):
+    assert Prices({}).priced(model, MILLION_IN).cost_usd == 4
+
+
+@pytest.mark.parametrize("model", ["llama-3", "claude-opus-5-60", "claude-opus-5-6-fast", ""])
+def test_other_ids_borrow_no_price(model):
+    assert not Prices({}).knows(model)
+    assert Prices({}).priced(model, MILLION_IN) == MILLION_IN
+
+
+def test_haiku_bills_a_long_prompts_whole_request_five_times():
+    def cost(cached, requests=1):
+        usage = Usage(requests=requests, cache_read_tokens=cached, output_tokens=2_000)
+        return Prices({}).priced("claude-haiku-5-5", usage).cost_usd
+
+    assert cost(100_000) == pytest.approx(0.002)
+    assert cost(200_000) == pytest.approx(5 * 0.003)
+    assert cost(200_000, requests=4) == pytest.approx(0.003)
+
+
+def test_a_teams_price_replaces_the_list_price_and_implies_the_caches():
+    prices = Prices({"sonnet": Price(input=1, output=3), "ours": Price(input=7, output=7)})
+    usage = Usage(cache_write_tokens=1_000_000, cache_read_tokens=1_000_000)
+
+    assert prices.priced("eu.anthropic.claude-sonnet-5-6", usage).cost_usd == pytest.approx(1.35)
+    assert prices.priced("ours", MILLION_IN).cost_usd == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "model"),
+    [
+        ("haiku", "anthropic", "claude-haiku-5-5"),
+        ("opus", "bedrock", "global.anthropic.claude-opus-5-6"),
+        ("eu.anthropic.claude-opus-5-6", "bedrock", "eu.anthropic.claude-opus-5-6"),
+        ("our-deployment", "foundry", "our-deployment"),
+    ],
+)
+def test_ids_follow_the_provider(name, provider, model):
+    assert resolve_model(name, provider) == model

@@ -1,0 +1,137 @@
+import sys
+
+import pytest
+
+from diffcrew.core.settings import Settings
+from diffcrew.models.client import connect, has_credentials
+from diffcrew.models.errors import Halted, RequestFailed
+from diffcrew.models.providers import choose_provider, find_account
+from support.asking import ask, question
+from support.messages_api import KEY, Answer, HttpError, MessagesApi, Page, in_turn, use
+
+CALL = use("Read", file_path="a.py")
+BEDROCK_PATH = "/model/global.anthropic.claude-sonnet-5-6/invoke-with-response-stream"
+VERTEX_PATH = "/projects/shop/locations/global/publishers/anthropic/models/claude-sonnet-5-6"
+BEDROCK = {"AWS_REGION": "eu-west-1", "AWS_BEARER_TOKEN_BEDROCK": KEY}
+VERTEX = {"ANTHROPIC_VERTEX_PROJECT_ID": "shop", "CLOUDSDK_AUTH_ACCESS_TOKEN": KEY}
+SIGNED = {"AWS_DEFAULT_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": "x"}
+ROUTES = {
+    "a gateway's token": ({"ANTHROPIC_AUTH_TOKEN": KEY}, "/v1/messages"),
+    "a pasted key": ({"ANTHROPIC_API_KEY": f" {KEY}\r\n"}, "/v1/messages"),
+    "Foundry": ({"ANTHROPIC_FOUNDRY_API_KEY": KEY}, "/v1/messages"),
+    "Bedrock's key": (BEDROCK, BEDROCK_PATH),
+    "AWS credentials": (SIGNED, BEDROCK_PATH),
+    "Vertex": (VERTEX, f"{VERTEX_PATH}:streamRawPredict"),
+}
+
+
+def aimed_at(api):
+    infixes = ("", "_BEDROCK", "_VERTEX", "_FOUNDRY")
+    return {f"ANTHROPIC{infix}_BASE_URL": f"{api.url}/team" for infix in infixes}
+
+
+@pytest.mark.parametrize(("credentials", "path"), ROUTES.values(), ids=ROUTES)
+def test_credentials_alone_choose_the_route_the_id_and_the_price(credentials, path):
+    usage = {"input_tokens": 1_000, "output_tokens": 100}
+    with MessagesApi(in_turn(HttpError(529), Answer(CALL, usage=usage))) as api:
+        reply = ask(credentials | aimed_at(api), question(model="sonnet"))
+
+    assert api.paths == [f"/team{path}"] * 2
+    assert reply.content == (CALL,)
+    assert reply.usage.cost_usd == pytest.approx(0.003)
+
+
+@pytest.mark.parametrize(
+    ("setting", "environ", "chosen"),
+    [
+        (None, {}, "anthropic"),
+        (None, {"ANTHROPIC_API_KEY": KEY} | SIGNED, "anthropic"),
+        (None, {"ANTHROPIC_API_KEY": ""} | SIGNED, "bedrock"),
+        (None, VERTEX | SIGNED, "vertex"),
+        (None, {"ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_USE_BEDROCK": "1"}, "bedrock"),
+        (None, {"ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_USE_VERTEX": "0"}, "anthropic"),
+        ("foundry", {"CLAUDE_CODE_USE_BEDROCK": "true"}, "foundry"),
+    ],
+)
+def test_the_setting_beats_a_switch_and_a_switch_beats_credentials(setting, environ, chosen):
+    assert choose_provider(Settings(provider=setting), environ) == chosen
+
+
+@pytest.mark.parametrize(
+    ("environ", "name"),
+    [
+        ({}, "ANTHROPIC_API_KEY"),
+        ({"ANTHROPIC_API_KEY": " "}, "ANTHROPIC_API_KEY"),
+        ({"ANTHROPIC_API_KEY": f"{KEY}\N{HORIZONTAL ELLIPSIS}"}, "ANTHROPIC_API_KEY"),
+        ({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "127.0.0.1:80"}, "ANTHROPIC_BASE_URL"),
+        ({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "http://127.0.0.1:x"}, "BASE_URL"),
+        ({"AWS_BEARER_TOKEN_BEDROCK": KEY}, "AWS_REGION"),
+        ({"AWS_ACCESS_KEY_ID": KEY, "AWS_REGION": "eu-west-1"}, "AWS_SECRET_ACCESS_KEY"),
+        ({"CLAUDE_CODE_USE_VERTEX": "1"}, "ANTHROPIC_VERTEX_PROJECT_ID"),
+        ({"CLAUDE_CODE_USE_FOUNDRY": "1"}, "ANTHROPIC_FOUNDRY_API_KEY"),
+        ({"ANTHROPIC_FOUNDRY_API_KEY": KEY}, "ANTHROPIC_FOUNDRY_RESOURCE"),
+    ],
+)
+def test_a_missing_or_broken_variable_is_named(environ, name):
+    assert not has_credentials(Settings(), environ)
+    with pytest.raises(Halted, match=name) as halt:
+        connect(Settings(), environ)
+    assert KEY not in str(halt.value)
+
+
+@pytest.mark.parametrize(
+    ("environ", "module", "extra"), [(BEDROCK, "boto3", "bedrock"), (VERTEX, "google", "vertex")]
+)
+def test_a_missing_extra_names_the_install_command(environ, module, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+
+    with pytest.raises(Halted, match=rf"pip install 'anthropic\[{extra}\]'"):
+        connect(Settings(), environ)
+
+
+def test_a_cloud_login_that_fails_halts_with_its_cure(monkeypatch, tmp_path):
+    # Both libraries give up on a profile or file that is named but missing, and look no further.
+    monkeypatch.setenv("AWS_PROFILE", "missing")
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "missing.json"))
+    with MessagesApi(in_turn(Answer(CALL))) as api:
+        amazon = ask({"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-1"} | aimed_at(api))
+        google = ask({"ANTHROPIC_VERTEX_PROJECT_ID": "shop"} | aimed_at(api))
+
+    assert (type(amazon), type(google), api.requests) == (Halted, Halted, [])
+    assert "AWS_BEARER_TOKEN_BEDROCK" in str(amazon)
+    assert "gcloud auth" in str(google)
+
+
+@pytest.mark.parametrize(
+    ("environ", "page", "error_type", "words"),
+    [
+        (BEDROCK, Page(), RequestFailed, "malformed"),
+        (BEDROCK, Page('{"message": "The model identifier is invalid."}', 400), Halted, "`model`"),
+        (VERTEX, Page('[{"error": {"message": "API disabled"}}]', 403), Halted, "API disabled"),
+    ],
+)
+def test_the_clouds_own_errors_are_understood(environ, page, error_type, words):
+    with MessagesApi(in_turn(page)) as api:
+        error = ask(environ | aimed_at(api))
+
+    assert type(error) is error_type
+    assert words in str(error)
+
+
+def test_a_wrong_key_is_refused_whatever_the_process_has(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    with MessagesApi(in_turn(Answer(CALL))) as api:
+        error = ask(api.environment | {"ANTHROPIC_API_KEY": "another-key"})
+
+    assert isinstance(error, Halted)
+
+
+def test_a_missing_file_of_certificates_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+
+    with pytest.raises(Halted, match="SSL_CERT_FILE"):
+        connect(Settings(), {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "https://127.0.0.1"})
+
+
+def test_an_account_does_not_print_its_key():
+    assert KEY not in repr(find_account(Settings(), {"ANTHROPIC_API_KEY": KEY}))

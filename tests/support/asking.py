@@ -1,0 +1,45 @@
+"""Short ways for tests to ask the scripted API through the real client."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from diffcrew.core.settings import Settings
+from diffcrew.core.usage import Usage
+from diffcrew.models.budget import Budget
+from diffcrew.models.client import IDLE_SECONDS, Client
+from diffcrew.models.messages import Request
+from diffcrew.models.prices import Prices
+from diffcrew.models.providers import find_account
+
+
+def question(words="Review this.", **changes):
+    messages = ({"role": "user", "content": words},)
+    return replace(
+        Request("claude-sonnet-5-6", "You review code.", (), messages, 10_000), **changes
+    )
+
+
+@asynccontextmanager
+async def asking(environ, max_cost=1_000, idle_seconds=IDLE_SECONDS):
+    """A client and an allowance that may use the whole budget."""
+    async with (
+        Client(find_account(Settings(), environ), idle_seconds) as client,
+        Budget(max_cost, None, Prices({})).allowance(Usage()) as allowance,
+    ):
+        yield client, allowance
+
+
+def ask_all(environ, requests, **options):
+    """The reply or the error of each request, all asked at once."""
+
+    async def run():
+        async with asking(environ, **options) as (client, allowance):
+            asked = (client.ask(request, allowance) for request in requests)
+            return await asyncio.gather(*asked, return_exceptions=True)
+
+    return asyncio.run(run())
+
+
+def ask(environ, request=None, **options):
+    return ask_all(environ, [request or question()], **options)[0]
