@@ -199,7 +199,7 @@ def test_uses_keep_to_their_budget_with_source_before_tests(repo):
 
     found = surroundings(repo, {**before, "a_test.py": calls, "z.py": calls}, {"pay.py": "\n"})
 
-    assert {use.path for use in found.uses} == {"z.py"}
+    assert [use.path for use in found.uses[:30]] == ["z.py"] * 30
     assert sum(use.tokens for use in found.uses) <= use_budget(Group("group", found.files))
 
 

@@ -15,9 +15,7 @@ from diffcrew.core.diff import FileDiff
 STRONG = 1.0  # the weights below are relative to this: files so linked are one feature
 COMPANION = 4.0  # a file and its test, header, style sheet or page of docs
 SAME_SUBJECT = 1.0
-USES_NEW_NAME = (
-    1.5  # a changed line names what the other file adds, removes or gives a new signature
-)
+USES_NEW_NAME = 1.5  # a changed line names what the other file adds, removes or redeclares
 USES_EDITED_NAME = 0.4
 IMPORTS = 0.2
 SAME_NEW_WORD = 0.15  # such as a column that both a migration and a form gain
@@ -47,7 +45,7 @@ def find_links(files: Sequence[FileDiff], index: Index) -> dict[Pair, float]:
         for pair, weight in _summed(links).items():
             weights[pair] += min(weight, most)
     _weaken_hubs(weights)
-    for pair in _summed(_companions(paths)):
+    for pair in _summed(_companions(paths)):  # after that, since a hub's test is still its own
         weights[pair] += COMPANION
     return _with_prose_on_one_link(weights)
 

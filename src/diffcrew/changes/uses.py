@@ -14,8 +14,9 @@ from diffcrew.changes.symbols import is_distinctive
 from diffcrew.core.diff import Line
 from diffcrew.core.tokens import estimate_tokens
 
+MOST_NAMES = 30  # about as many as a budget has room for
 MOST_USES_OF_A_NAME = 6
-MOST_FILES_READ_FOR_A_NAME = 20
+MOST_FILES_READ_FOR_A_NAME = 12
 MOST_CALL_LINES = 6
 LONGEST_LINE = 400  # characters; longer ones are minified or data
 COMMENT = re.compile(r'#(?![\w\[])|//|/\*|\* |"""|>>> ')
@@ -45,14 +46,15 @@ def choose_uses(
 ) -> tuple[Use, ...]:
     """Every name gets its likeliest use before any gets a second, removed names first."""
     read = cache(read)
+    mentioned = [broken for broken in breaks if mentions[broken.definition.name]]
     ranked = [
-        (rank, broken.why != "removed", use)
-        for broken in breaks
+        (rank, use)
+        for broken in sorted(mentioned, key=lambda broken: broken.why != "removed")[:MOST_NAMES]
         for rank, use in enumerate(_uses(broken, mentions[broken.definition.name], read, changed))
     ]
     chosen = []
     taken: set[tuple[str, Line]] = set()
-    for *_, use in sorted(ranked, key=lambda entry: entry[:2]):
+    for _, use in sorted(ranked, key=lambda entry: entry[0]):
         lines = {(use.path, line) for line in use.lines}
         if use.tokens <= budget and taken.isdisjoint(lines):
             budget -= use.tokens
@@ -69,20 +71,20 @@ def _uses(
 ) -> list[Use]:
     name = broken.definition.name
     spelled = re.escape(name)
-    defines = re.compile(rf"(?m)^(?:(?:export )?(?:{DEFINES}) {spelled}\b|{spelled} = )")
+    defines = re.compile(rf"(?:export )?(?:{DEFINES}) {spelled}\b|{spelled} = ")
     scored = []
     for path in _nearest_files(broken, mentions):
         lines = read(path)
-        text = "\n".join(lines)
-        kinship = _kinship(broken, path, text)
-        has_its_own = path != broken.path and defines.search(text)
+        statements = [tuple(_statement(lines, at.number)) for at in mentions if at.path == path]
+        statements = [shown for shown in statements if shown]
+        kinship = _kinship(broken, path, lines)
+        has_its_own = path != broken.path and any(defines.match(s[0].text) for s in statements)
         if has_its_own or (kinship < 2 and not is_distinctive(name)):
             continue
         # A file that the author left alone is the likelier to have been forgotten.
         score = kinship + (path not in changed) - 2 * is_test(path)
-        for number in (found.number for found in mentions if found.path == path):
-            shown = tuple(_statement(lines, number))
-            first = shown[0].text.lstrip() if shown else ""
+        for shown in statements:
+            first = shown[0].text.lstrip()
             may_override = path != broken.path and broken.why == "signature changed"
             if defines.match(first) and not may_override:
                 continue
@@ -96,7 +98,7 @@ def _uses(
 def _likelihood(broken: Break, line: str) -> int:
     """2 for a call, 1 for another line that may break, 0 for the rest."""
     name = re.escape(broken.definition.name)
-    if not line or COMMENT.match(line):
+    if COMMENT.match(line):
         return 0
     if re.search(rf"\b{name}(?:<.*>)? ?\(|<{name}\b", line):
         return 2
@@ -119,10 +121,11 @@ def _nearest_files(broken: Break, mentions: Sequence[Mention]) -> list[str]:
     return paths[:MOST_FILES_READ_FOR_A_NAME]
 
 
-def _kinship(broken: Break, path: str, text: str) -> int:
+def _kinship(broken: Break, path: str, lines: Sequence[str]) -> int:
     """A file that names the definition's class or module probably means that definition."""
     if path == broken.path:
         return 3
+    text = "\n".join(lines)
     homes = filter(None, (broken.definition.owner, module_of(broken.path)[-1]))
     names_home = any(re.search(rf"{re.escape(home)}\b", text) for home in homes)
     return 2 * names_home + (dirname(path) == dirname(broken.path))
