@@ -31,9 +31,13 @@ def _errors(schema, value):
     return [
         f"{error.json_path}: {error.message[:200]}"
         for error in validator.iter_errors(value)
-        # The description marks choices as nullable without listing null among them.
-        if not (error.instance is None and error.schema.get("nullable"))
+        if not (error.instance is None and _allows_null(error))
     ]
+
+
+def _allows_null(error):
+    """The description makes choices and references nullable in ways that the validator denies."""
+    return error.schema.get("nullable") or "allOf" in error.schema_path
 
 
 def request_errors(method, template, body):
@@ -63,7 +67,7 @@ def _filled(schema, value):
     if not isinstance(value, dict) or "properties" not in schema:
         return value
     fields = schema["properties"]
-    blanks = {name: _blank(fields[name]) for name in schema.get("required", ())}
+    blanks = {name: _blank(fields.get(name, {})) for name in schema.get("required", ())}
     return {name: _filled(fields.get(name, {}), item) for name, item in (blanks | value).items()}
 
 

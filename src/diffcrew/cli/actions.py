@@ -37,7 +37,9 @@ class Outcome:
 
 
 def is_actions(environ: Mapping[str, str]) -> bool:
-    return environ.get("GITHUB_ACTIONS") == "true"
+    """A job in a container may have been handed only some of the runner's variables."""
+    names = ("GITHUB_ACTIONS", "GITHUB_EVENT_PATH", "GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT")
+    return any(environ.get(name) for name in names)
 
 
 def log(text: str) -> None:
@@ -73,15 +75,16 @@ def _summary(outcome: Outcome, room: int) -> str:
 
 def _outputs(outcomes: Sequence[Outcome]) -> dict[str, object]:
     """Of several pull requests: the worst one's status and report, and the sums."""
-    worst = max(outcomes, key=lambda outcome: STATUSES.index(outcome.status))
+    ranked = sorted(outcomes, key=lambda outcome: -STATUSES.index(outcome.status))
+    paths = (o.path or save_report(o.report) for o in ranked if o.report)
     reports = [outcome.report for outcome in outcomes if outcome.report]
     counts = Counter(issue.severity for report in reports for issue in report.issues)
     gates = [outcome.gate for outcome in outcomes if outcome.status != "skipped"]
     return {
-        "status": worst.status,
+        "status": ranked[0].status,
         **{level: counts[level] for level in ("high", "medium", "low")},
         "cost": f"{sum(report.usage.cost_usd for report in reports):.4f}",
-        "report": worst.path or (save_report(worst.report) if worst.report else ""),
+        "report": next(paths, ""),
         "posted": "true" if gates and all(gates) else "false",
     }
 

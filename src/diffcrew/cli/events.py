@@ -68,13 +68,13 @@ def _pull_request(payload: Json) -> Event:
 def _comment(payload: Json) -> Event:
     comment, issue = payload["comment"], payload.get("issue", {})
     pull = issue if issue.get("pull_request") is not None else payload.get("pull_request")
-    command = parse_command(comment["body"] or "", login_of(comment), comment.get("created_at"))
+    written_at, thread = comment.get("created_at"), comment.get("in_reply_to_id")
+    command = parse_command(comment["body"] or "", login_of(comment), written_at, thread)
     number = pull["number"] if pull else None
     # Anyone with write access can edit a comment, and it would still bear its writer's name.
     if not (number and command) or payload.get("action", "created") != "created":
         return Event(number=number, ignored="This is no new command on a pull request.")
-    thread = comment.get("in_reply_to_id")
-    return Event(Trigger("comment", command.by, command=command, thread=thread), number)
+    return Event(Trigger("comment", command.by, command=command), number)
 
 
 def _workflow_run(run: Json) -> Event:

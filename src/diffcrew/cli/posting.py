@@ -10,6 +10,7 @@ from pathlib import Path
 
 from diffcrew.cli.actions import is_actions, warn
 from diffcrew.cli.ci import TOKEN_VARIABLES, Site
+from diffcrew.cli.events import Event
 from diffcrew.core.errors import DiffcrewError, PublishError
 from diffcrew.publish.audience import Audience, Preview
 from diffcrew.publish.forge import Forge, ForgeError, Pull
@@ -37,13 +38,18 @@ def audience_for(
     target: Target, site: Site, environ: Mapping[str, str], forge: Forge | None, pull: Pull | None
 ) -> Audience:
     # Only in GitHub Actions does a comment start a run.
-    commands = site.forge == "github" and (is_actions(environ) or "GITHUB_EVENT_PATH" in environ)
+    commands = site.forge == "github" and is_actions(environ)
     if target.post and forge and pull:
         return Publisher(forge, pull, commands, partial(warn, environ))
     memory = read_summary(forge, pull).memory if forge and pull and site.token else Memory()
     if target.dry_run:
         return Preview(pull, memory, commands, site.forge, target.show)
     return Audience(pull, memory)
+
+
+def named_pulls(target: Target, site: Site, event: Event) -> list[int]:
+    """By --pr, or else by the CI."""
+    return list(target.prs or filter(None, [event.number or site.number]))
 
 
 def find_pull(site: Site, forge: Forge, number: int) -> Pull:

@@ -7,7 +7,7 @@ from pathlib import Path
 from diffcrew.cli.actions import Outcome, log, tell_runner
 from diffcrew.cli.ci import Site, locate
 from diffcrew.cli.events import Event, read_event
-from diffcrew.cli.posting import Target, audience_for, failed_post, find_pull, pulls_at
+from diffcrew.cli.posting import Target, audience_for, failed_post, find_pull, named_pulls, pulls_at
 from diffcrew.cli.settings import load_settings
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.report import Report
@@ -57,7 +57,7 @@ def _read(path: Path) -> Report:
     report = load_report(data, str(path))
     # Ids go into hidden markers as they are, and the cost counts towards the cap.
     ids = (finding.id for finding in (*report.issues, *report.fixed, *report.dismissed))
-    if not all(re.fullmatch(r"[\w-]{1,64}", id) for id in ids):
+    if not all(re.fullmatch(r"[\w-]{1,16}", id) for id in ids):
         raise DiffcrewError(f"{path} is damaged: a finding has no proper id. Review again.")
     if not 0 <= report.usage.cost_usd <= MAX_COST:
         raise DiffcrewError(f"{path} is damaged: its cost is impossible. Review again.")
@@ -70,8 +70,7 @@ def _pull_of(report: Report, target: Target, site: Site, event: Event, forge: Fo
         raise DiffcrewError("This report is of no commit. Review the pull request's head.")
     if event.is_from_fork and head != event.trigger.head:
         raise DiffcrewError("This report is not of the commit whose run made it, and is refused.")
-    numbers = list(target.prs or filter(None, [event.number or site.number]))
-    numbers = numbers or pulls_at(site, forge, head)
+    numbers = named_pulls(target, site, event) or pulls_at(site, forge, head)
     if not numbers and target.dry_run:
         return None
     if len(numbers) != 1:
@@ -92,6 +91,8 @@ def _as_hearsay(report: Report) -> Report:
     gap = say("A fork is reviewed when a maintainer comments `/diffcrew review`.")
     return report.model_copy(
         update={
+            # A thread would take the place of a real finding's.
+            "issues": tuple(issue.model_copy(update={"inline": False}) for issue in report.issues),
             "gaps": (gap,),
             "on_incomplete": "fail",
             "fixed": (),

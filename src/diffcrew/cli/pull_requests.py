@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from diffcrew.cli.actions import Outcome, is_actions, log, tell_runner
+from diffcrew.cli.arrival import Errand
 from diffcrew.cli.ci import Site, locate
 from diffcrew.cli.events import Event, read_event
-from diffcrew.cli.posting import Target, audience_for, pulls_at
+from diffcrew.cli.posting import Target, audience_for, named_pulls, pulls_at
 from diffcrew.cli.rules import is_ci
 from diffcrew.cli.session import Session
-from diffcrew.cli.visit import Errand, Visit
+from diffcrew.cli.visit import Visit
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.report import Report, Status
 from diffcrew.publish.admission import Trigger
@@ -28,28 +29,14 @@ QUEUE_STATUS: dict[Conclusion, Status] = {
 
 async def run(session: Session, target: Target, deliver: Callable[[Report], None]) -> int | None:
     """The exit code, or None when this is a plain local review."""
-    environ, source = session.environ, session.options.source
-    is_uncommitted = source.staged or source.uncommitted or source.patch is not None
-    if is_uncommitted and (target.prs or target.post):
-        raise DiffcrewError("A pull request holds commits. Leave out --staged, --uncommitted or -.")
-    if session.options.shard:
-        target = replace(target, post=False)  # `diffcrew publish` posts all shards as one
-    wants_pull = bool(target.prs or target.post or target.dry_run) and not is_uncommitted
-    names_change = is_uncommitted or source.base is not None or source.head is not None
-    is_local = names_change and not wants_pull
-    event = Event() if is_local else read_event(environ)
-    site = locate(environ, target.repo, ask_git=wants_pull)
-    if is_local:
-        site = replace(site, number=None, base_branch=None)
-    errand = Errand(session, site, target, deliver)
-    if target.prs and event.trigger.kind != "request" and target.prs != (event.number,):
-        event = Event()  # it is about something else
+    errand, event = _prepared(session, target, deliver)
+    environ, site, target = session.environ, errand.site, errand.target
     if event.ignored:
         return _ended(environ, [Outcome("skipped", words=f"Skipped. {event.ignored}")])
     if event.group:
         return _ended(environ, [await asyncio.to_thread(_take_over, event.group, site, target)])
-    if visits := await asyncio.to_thread(_visits, errand, event):
-        return await _visit_all(environ, visits)
+    if numbers := await asyncio.to_thread(_numbers, site, target, event):
+        return await _visit_all(environ, [Visit(errand, number) for number in numbers])
     if event.trigger.head:
         return _ended(environ, [Outcome("skipped", words="Skipped. The commit is outdated.")])
     if target.post:
@@ -62,23 +49,40 @@ async def run(session: Session, target: Target, deliver: Callable[[Report], None
     return None
 
 
-def _visits(errand: Errand, event: Event) -> list[Visit]:
-    site, target, trigger = errand.site, errand.target, event.trigger
-    numbers = list(target.prs or filter(None, [event.number or site.number]))
-    if trigger.command or (trigger.head and not event.pull):
+def _prepared(
+    session: Session, target: Target, deliver: Callable[[Report], None]
+) -> tuple[Errand, Event]:
+    """The flags and the CI's environment together. Where they disagree, the flags win."""
+    environ, options, source = session.environ, session.options, session.options.source
+    is_uncommitted = source.staged or source.uncommitted or source.patch is not None
+    if is_uncommitted and (target.prs or target.post):
+        raise DiffcrewError("A pull request holds commits. Leave out --staged, --uncommitted or -.")
+    wants_pull = bool(target.prs or target.post or target.dry_run) and not is_uncommitted
+    site = locate(environ, target.repo, ask_git=wants_pull)
+    if not wants_pull and (is_uncommitted or source.base is not None or source.head is not None):
+        site, event = replace(site, number=None), Event()
+    else:
+        event = read_event(environ)
+    if target.prs and event.trigger.kind != "request" and target.prs != (event.number,):
+        event = Event()  # it is about something else
+    trigger = event.trigger
+    if trigger.kind == "unknown" and not (target.post or options.shard or is_ci(environ)):
+        trigger = Trigger("request")  # a person at a terminal, spending their own money
+    if options.shard:
+        target = replace(target, post=False)  # `diffcrew publish` posts all shards as one
+    return Errand(session, site, target, deliver, trigger, event.pull), event
+
+
+def _numbers(site: Site, target: Target, event: Event) -> list[int]:
+    """The pull requests to visit. Without a token, the checkout is reviewed where that will do."""
+    numbers, head = named_pulls(target, site, event), event.trigger.head
+    if event.trigger.command or (head and not event.pull):
         site.require_token("This event")
     if target.post and numbers:
         site.require_token("--post")
-    if not site.token and event.pull:
-        return [Visit(errand, trigger, event.pull)]
-    if not site.token and (target.dry_run or not target.prs):
+    if not (site.token or event.pull) and (target.dry_run or not target.prs):
         return []
-    if not numbers and trigger.head:
-        numbers = pulls_at(site, site.connect(), trigger.head)
-    is_automated = target.post or errand.session.options.shard or is_ci(errand.session.environ)
-    if trigger.kind == "unknown" and not is_automated:
-        trigger = Trigger("request")  # a person at a terminal, spending their own money
-    return [Visit(errand, trigger, number) for number in numbers]
+    return numbers or (pulls_at(site, site.connect(), head) if head else [])
 
 
 async def _visit_all(environ: Mapping[str, str], visits: Sequence[Visit]) -> int:

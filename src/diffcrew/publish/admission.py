@@ -24,7 +24,11 @@ class Trigger:
     before: str | None = None  # the head before this push
     label: str = ""
     command: Command | None = None
-    thread: int | None = None  # the comment that the command replies to
+
+    @property
+    def is_ruling(self) -> bool:
+        """A maintainer changes the verdict, without a model."""
+        return self.command is not None and self.command.name in ("dismiss", "override")
 
     @property
     def asks_for_review(self) -> bool:
@@ -41,7 +45,7 @@ def reason_to_wait(trigger: Trigger, pull: Pull, memory: Memory) -> str | None:
         return "A newer commit has been pushed, and its own run reviews it."
     if command and command.name == "dismiss" and not memory.has_verdict_on(pull.head):
         return "The dismissal is recorded, and applies from the next review."
-    if trigger.asks_for_review or (command and command.is_ruling):
+    if trigger.asks_for_review or trigger.is_ruling:
         return None
     if memory.paused_by:
         return f"{memory.paused_by} paused the reviews. `/diffcrew resume` goes on."
@@ -54,15 +58,19 @@ def reason_in_labels(trigger: Trigger, pull: Pull, settings: Settings) -> str | 
     awaited = {"labeled": settings.review_label, "unlabeled": settings.skip_label}
     if awaited.get(trigger.kind, trigger.label) != trigger.label:
         return "This change of labels starts no review."
-    if trigger.asks_for_review or (trigger.command and trigger.command.is_ruling):
+    if trigger.asks_for_review or trigger.is_ruling:
         return None
     if settings.skip_label in pull.labels:
         return f"It has the label {settings.skip_label}. Remove the label to have it reviewed."
     return None
 
 
-def is_dependency_update(pull: Pull, files: Sequence[FileDiff]) -> bool:
+def needs_no_model(trigger: Trigger, pull: Pull, memory: Memory, files: Sequence[FileDiff]) -> bool:
     """A bot changed manifests and lock files alone, so the static checks are the review."""
+    known = memory.review.files.values() if memory.review else ()
+    # A review that a maintainer asked for may have found something, which must go on gating.
+    if (trigger.command and trigger.asks_for_review) or any(file.findings for file in known):
+        return False
     paths = [path for file in files for path in (file.path, file.old_path) if path]
     is_bots = pull.author in UPDATE_BOTS and not pull.is_fork
     return is_bots and all(is_manifest(path) or is_lock(path) for path in paths)

@@ -19,6 +19,7 @@ class Command:
     words: tuple[str, ...]
     by: str
     written_at: str | None = None  # ISO 8601
+    thread: int | None = None  # the comment that it replies to
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -31,18 +32,15 @@ class Command:
     def is_full(self) -> bool:
         return self.name == "review" and bool(self.words)
 
-    @property
-    def is_ruling(self) -> bool:
-        """It changes the verdict without a model."""
-        return self.name in ("dismiss", "override")
 
-
-def parse_command(body: str, by: str, written_at: str | None = None) -> Command | None:
+def parse_command(
+    body: str, by: str, written_at: str | None = None, thread: int | None = None
+) -> Command | None:
     """None for an ordinary comment. Only the first line counts."""
     words = body.strip().partition("\n")[0].split()
     if not words or words[0].lower() != "/diffcrew":
         return None
-    return Command("".join(words[1:2]).lower(), tuple(words[2:]), by, written_at)
+    return Command("".join(words[1:2]).lower(), tuple(words[2:]), by, written_at, thread)
 
 
 def objection(command: Command, pull: Pull, memory: Memory) -> str | None:

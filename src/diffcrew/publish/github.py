@@ -12,7 +12,7 @@ from diffcrew.publish.forge import Check, Comment, ForgeError, Gate, NewThread, 
 from diffcrew.publish.github_api import GitHubApi
 from diffcrew.publish.github_authors import Authorship
 from diffcrew.publish.github_checks import GitHubChecks
-from diffcrew.publish.github_pull import login_of, parse_pull
+from diffcrew.publish.github_pull import parse_pull
 
 THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
@@ -77,10 +77,11 @@ class GitHub:
 
     def add_comment(self, pull: Pull, body: str) -> None:
         path = f"{self._repo}/issues/{pull.number}/comments"
-        self._authors.login = login_of(self._api.send("POST", path, {"body": body}, once=True))
+        self._authors.wrote(self._api.send("POST", path, {"body": body}, once=True))
 
     def edit_comment(self, pull: Pull, comment: Comment, body: str) -> None:
-        self._api.send("PATCH", f"{self._repo}/issues/comments/{comment.id}", {"body": body})
+        path = f"{self._repo}/issues/comments/{comment.id}"
+        self._authors.wrote(self._api.send("PATCH", path, {"body": body}))
 
     def delete_comment(self, pull: Pull, comment: Comment) -> None:
         self._api.send("DELETE", f"{self._repo}/issues/comments/{comment.id}")

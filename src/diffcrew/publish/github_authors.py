@@ -22,7 +22,7 @@ class Authorship:
 
     def __init__(self, api: GitHubApi) -> None:
         self._api = api
-        self.login: str | None = None
+        self._login: str | None = None
         self._edited_by_other: dict[tuple[int, str], bool] = {}
 
     def own_comments(self, comments: Sequence[Json]) -> list[Comment]:
@@ -37,10 +37,15 @@ class Authorship:
             if self.is_own(c)
         ]
 
+    def wrote(self, comment: Json) -> None:
+        """The answer to a write of ours tells who we are, and saves asking."""
+        self._login = self._login or login_of(comment)
+        self._edited_by_other[_version(comment)] = False
+
     def is_own(self, comment: Json) -> bool:
-        if not self.login:
+        if not self._login:
             self._ask([])
-        return login_of(comment) == self.login
+        return login_of(comment) == self._login
 
     def _ask(self, comments: Sequence[Json]) -> None:
         try:
@@ -50,7 +55,7 @@ class Authorship:
             if error.is_passing or error.wait is not None:
                 raise
             answer = {}
-        self.login = self.login or (answer.get("viewer") or {}).get("login") or self._rest_login()
+        self._login = self._login or (answer.get("viewer") or {}).get("login") or self._rest_login()
         self._edited_by_other |= dict.fromkeys(map(_version, comments), False)
         for comment, node in zip(comments, answer.get("nodes") or (), strict=False):
             if node and node.get("editor") and node["editor"] != node["author"]:

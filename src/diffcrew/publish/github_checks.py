@@ -21,31 +21,32 @@ class GitHubChecks:
         self._may_check = True
 
     def start(self, commit: str) -> None:
-        self._running = self._create(commit)
+        self._running = self._create(commit, {"status": "in_progress"})
         if not self._running:
             self._set_status(commit, "pending", "Reviewing")
 
     def finish(self, check: Check) -> Gate:
-        run = self._running or self._create(check.commit)
+        output = {"title": check.title[:255], "summary": check.summary}
+        done: Json = {"status": "completed", "conclusion": check.conclusion, "output": output}
+        notes = [_annotation(finding) for finding in check.findings[:MAX_ANNOTATIONS]]
+        updates = [
+            done | {"output": output | {"annotations": notes[start : start + BATCH]}}
+            for start in range(0, len(notes) or 1, BATCH)
+        ]
+        run = self._running or self._create(check.commit, updates.pop(0))
         if not run:
             # A status knows no neutral; its description still says "Incomplete".
             state = "failure" if check.conclusion == "failure" else "success"
             self._set_status(check.commit, state, check.title)
             return "status"
-        self._running = run
         path = f"{self._repo}/check-runs/{run['id']}"
-        output = {"title": check.title[:255], "summary": check.summary}
-        done: Json = {"status": "completed", "conclusion": check.conclusion, "output": output}
-        if check.unrecorded_cost:
-            done["external_id"] = f"cost:{check.unrecorded_cost:.4f}"
-        notes = [_annotation(finding) for finding in check.findings[:MAX_ANNOTATIONS]]
-        for start in range(0, len(notes) or 1, BATCH):
-            annotated = done | {"output": output | {"annotations": notes[start : start + BATCH]}}
+        cost = {"external_id": f"cost:{check.unrecorded_cost:.4f}"} if check.unrecorded_cost else {}
+        for update in updates:
             try:
-                self._api.send("PATCH", path, annotated, once=True)
+                self._api.send("PATCH", path, update | cost, once=True)
             except ForgeError:
                 # Annotations append, so a batch is never sent again. The verdict must arrive.
-                self._api.send("PATCH", path, done)
+                self._api.send("PATCH", path, done | cost)
         self._running = None
         return "check"
 
@@ -53,12 +54,12 @@ class GitHubChecks:
         ids = (run.get("external_id") or "" for run in self._runs(commit))
         return sum(float(m[1]) for id in ids if (m := re.fullmatch(r"cost:(\d{1,6}\.\d+)", id)))
 
-    def _create(self, commit: str) -> Json | None:
+    def _create(self, commit: str, fields: Json) -> Json | None:
         """None when checks are refused, as they are to every personal token."""
         if not self._may_check:
             return None
         key = uuid.uuid4().hex
-        run = {"name": CHECK_NAME, "head_sha": commit, "status": "in_progress", "external_id": key}
+        run = fields | {"name": CHECK_NAME, "head_sha": commit, "external_id": key}
         try:
             return created_once(
                 lambda: self._api.send("POST", f"{self._repo}/check-runs", run, once=True),

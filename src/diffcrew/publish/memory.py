@@ -87,8 +87,9 @@ def unpack(body: str) -> Memory:
     if not (match := MARKER.match(body)):
         return Memory()
     try:
-        data = zlib.decompressobj().decompress(base64.b64decode(match[1]), MAX_UNPACKED)
-        return Memory.model_validate_json(data)
+        unzip = zlib.decompressobj()
+        data = unzip.decompress(base64.b64decode(match[1]), MAX_UNPACKED + 1)
+        return Memory.model_validate_json(data) if unzip.eof else Memory()
     except (ValueError, zlib.error):
         return Memory()
 

@@ -124,7 +124,7 @@ class Publisher(Audience):
         return paid.but(
             review=report.state or memory.review,
             verdict=verdict,
-            language=report.language,
+            language=report.language[:50],
             cost=paid.cost + self._inherited_cost,
             threads=tuple(dict.fromkeys([*memory.threads, *threaded]))[-MAX_IDS:],
         )

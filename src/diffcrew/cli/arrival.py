@@ -1,0 +1,93 @@
+"""All that is settled about a pull request before git is asked: the command, and any hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from diffcrew.changes.source import Source
+from diffcrew.cli.ci import Site
+from diffcrew.cli.posting import Target, audience_for, find_pull
+from diffcrew.cli.rules import is_ci
+from diffcrew.cli.session import Session
+from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.report import Report
+from diffcrew.publish.admission import Trigger, reason_to_wait
+from diffcrew.publish.audience import Audience
+from diffcrew.publish.commands import Command, objection
+from diffcrew.publish.forge import Forge, Pull
+from diffcrew.publish.threads import read_threads
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What one command is to do, on each of its pull requests."""
+
+    session: Session
+    site: Site
+    target: Target
+    deliver: Callable[[Report], None]
+    trigger: Trigger
+    told: Pull | None  # the event's own account of the pull request
+
+
+@dataclass(frozen=True)
+class Arrival:
+    pull: Pull
+    audience: Audience
+    source: Source
+
+
+class Skip(Exception):  # noqa: N818 - an outcome, not an error
+    """There is nothing to review, for this reason."""
+
+
+def arrive(errand: Errand, number: int) -> Arrival:
+    """Blocks on the forge, and raises Skip."""
+    site, target, trigger = errand.site, errand.target, errand.trigger
+    if trigger.command and not site.github().may_write(trigger.by):
+        raise Skip(f"Commands need write access, which {trigger.by} lacks.")
+    if errand.told and not site.token:
+        forge, pull = None, errand.told
+    else:
+        forge = site.connect()
+        pull = find_pull(site, forge, number)
+    if not pull.is_open and (target.post or trigger.kind != "request"):
+        raise Skip("It is closed.")
+    audience = audience_for(target, site, errand.session.environ, forge, pull)
+    if trigger.command and forge:
+        if errand.session.options.shard and trigger.command.name != "review":
+            raise Skip("A shard posts nothing, so this command needs a job without --shard.")
+        _obey(trigger.command, forge, pull, audience)
+    if reason := reason_to_wait(trigger, pull, audience.memory):
+        raise Skip(reason)
+    return Arrival(pull, audience, _source(errand, forge.with_merge_base(pull) if forge else pull))
+
+
+def _obey(command: Command, forge: Forge, pull: Pull, audience: Audience) -> None:
+    if command.name == "dismiss" and command.thread and not command.findings:
+        meant = (t.finding for t in read_threads(forge, pull) if t.comment.id == command.thread)
+        command = replace(command, words=tuple(meant))
+    if reply := objection(command, pull, audience.memory):
+        audience.reply(reply)
+        raise Skip(reply)
+    audience.record(command, pull)
+
+
+def _source(errand: Errand, pull: Pull) -> Source:
+    options, given = errand.session.options, errand.session.options.source
+    is_own_look = errand.trigger.kind == "request" and not is_ci(errand.session.environ)
+    if pull.is_fork and (options.trust_head or options.run_tests) and not is_own_look:
+        raise DiffcrewError(
+            f"#{pull.number} comes from a fork, whose code is never trusted or run.\n"
+            "Give --trust-head and --run-tests only for branches of this repository."
+        )
+    return replace(
+        given,
+        base=given.base if given.base is not None else pull.base,
+        head=given.head if given.head is not None else pull.head,
+        merge_base=None if given.base else pull.merge_base,
+        title=pull.title,
+        description=pull.description,
+        fetch=True,
+        fetch_refs=(pull.head_ref,),
+        token=errand.site.token_for_origin(),
+    )

@@ -1,0 +1,24 @@
+import pytest
+
+from diffcrew.publish import retry
+from support.fake_github import FakeGitHub
+from support.shop import Shop
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The seconds that the code meant to sleep."""
+    slept = []
+    monkeypatch.setattr(retry, "sleep", slept.append)
+    return slept
+
+
+@pytest.fixture
+def hub(repo):
+    with FakeGitHub(repo) as fake:
+        yield fake
+
+
+@pytest.fixture
+def shop(hub, tmp_path):
+    return Shop(hub, tmp_path)

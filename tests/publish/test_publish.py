@@ -1,0 +1,148 @@
+"""`diffcrew publish`, and the shards that it merges."""
+
+import json
+import shlex
+
+import pytest
+
+from diffcrew.core.report import LedgerEntry, Override, Shard
+from diffcrew.core.state import FileMemory, ReviewState
+from diffcrew.core.usage import AgentUsage, RunUsage
+from diffcrew.publish.memory import unpack
+from diffcrew.publish.shards import merge_shards
+from diffcrew.render.json_v1 import dump_report
+from support import reports
+from support.repos import commit
+from support.shop import FIXED_CART
+
+
+def saved(shop, *issues, **changes):
+    path = shop.folder / f"report-{len(list(shop.folder.glob('report-*')))}.json"
+    path.write_text(dump_report(reports.report(*issues, **{"head": shop.pull.head} | changes)))
+    return path
+
+
+def publish(shop, *arguments):
+    return shop.run(shop.forge.environment, "publish", *arguments)
+
+
+def shard(index, count=2):
+    return Shard(index=index, count=count)
+
+
+def test_a_failed_post_names_the_command_that_posts_it_without_paying_twice(shop, hub):
+    hub.fail("POST .*/comments", 500, times=3)
+    failed = shop.event()
+    assert (failed.code, failed.outputs["posted"], shop.verdict) == (3, "false", "failure")
+    command = shlex.split(failed.err.splitlines()[-1])
+    assert command[:3] == ["diffcrew", "publish", failed.outputs["report"]]
+
+    results = [shop.run(hub.environment, *command[1:]) for _ in range(2)]
+
+    assert [(result.code, result.requests) for result in results] == [(1, [])] * 2
+    assert len(shop.pull.threads) == 1
+    assert unpack(shop.summary).cost == pytest.approx(float(failed.outputs["cost"]), abs=0.0001)
+
+
+def test_the_pull_request_is_found_by_its_head(shop):
+    shop.another_pull("other", FIXED_CART)
+
+    assert (publish(shop, saved(shop)).code, shop.verdict) == (0, "success")
+
+
+def test_a_report_of_another_commit_is_refused(shop, hub):
+    path = saved(shop)
+    commit(shop.repo, FIXED_CART)
+
+    for arguments in ([], ["--pr=1"]):
+        assert (publish(shop, path, *arguments).code, hub.writes) == (2, [])
+
+
+def test_a_report_cannot_bring_its_own_override(shop):
+    path = saved(shop, reports.finding(inline=False), override=Override(by="owner", reason="ok"))
+
+    assert (publish(shop, path).code, shop.verdict) == (1, "failure")
+
+
+@pytest.mark.parametrize(
+    "damage", [{"usage": {"cost_usd": -5}}, {"issues": [reports.finding(id="a -->").model_dump()]}]
+)
+def test_a_damaged_report_is_refused(shop, hub, damage):
+    path = saved(shop)
+    path.write_text(json.dumps(json.loads(path.read_text()) | damage))
+
+    assert (publish(shop, path).code, hub.calls) == (2, [])
+
+
+def test_a_report_from_a_forks_own_run_never_passes_or_reaches_another_pull_request(shop, hub):
+    other = shop.another_pull("other", FIXED_CART)
+    run = {"event": "pull_request", "head_sha": shop.pull.head}
+    run |= {"head_repository": {"full_name": "stranger/r"}, "repository": {"full_name": "o/r"}}
+    forged = {"state": ReviewState(fingerprint="f"), "on_incomplete": "neutral"}
+
+    for head, code in ((other.head, 2), (shop.pull.head, 3)):
+        path = saved(shop, head=head, **forged)
+        assert shop.on("workflow_run", {"workflow_run": run}, "publish", path).code == code
+
+    assert (shop.verdict, hub.verdict(other.head)) == ("failure", None)
+    assert unpack(shop.summary).review is None
+
+
+def test_a_dry_run_needs_no_token(shop):
+    result = shop.run({}, "publish", "--dry-run", saved(shop))
+
+    assert (result.code, result.calls) == (0, [])
+    assert "Check diffcrew: success" in result.out
+
+
+def test_shards_post_nothing_merge_into_one_comment_and_read_the_state_next_time(shop, hub):
+    paths = [shop.folder / f"{index}.json" for index in (1, 2)]
+
+    def run_shards():
+        options = [(f"--shard={path.stem}/2", f"--output={path}") for path in paths]
+        return [shop.event("opened", "review", "--post", "--format=json", *o) for o in options]
+
+    assert any(result.requests for result in run_shards())
+    assert shop.pull.comments == hub.checks == []
+
+    assert publish(shop, *paths).code == 1
+    assert len(shop.pull.comments) == len(shop.pull.threads) == len(hub.checks) == 1
+    assert not any(result.requests for result in run_shards())
+
+
+def test_a_missing_shard_is_incomplete_and_its_files_are_remembered(shop):
+    state = ReviewState(files={"b.py": FileMemory(findings=(reports.finding(),))})
+    publish(shop, saved(shop, state=state))
+
+    result = publish(shop, saved(shop, shard=shard(1), state=ReviewState()))
+
+    assert (result.code, shop.verdict) == (3, "failure")
+    assert "Missing shards: 2/2" in shop.summary
+    assert unpack(shop.summary).review == state
+
+
+@pytest.mark.parametrize(
+    "second",
+    [{"shard": shard(1)}, {"shard": shard(2, 3)}, {"shard": shard(2), "head": "0" * 40}, {}],
+    ids=["doubled", "other count", "other commit", "no shard"],
+)
+def test_shards_that_do_not_belong_together_are_refused(shop, hub, second):
+    result = publish(shop, saved(shop, shard=shard(1)), saved(shop, **second))
+
+    assert (result.code, hub.calls) == (2, [])
+
+
+def test_a_file_that_two_shards_share_is_listed_once_and_is_reviewed_only_if_both_finished():
+    def part(index, entry):
+        usage = RunUsage(cost_usd=1, seconds=index, agents=[AgentUsage(name="tester", cost_usd=1)])
+        state = ReviewState(files={"a.py": FileMemory(reviewed=(f"d{index}",))})
+        parts = {"files": [entry], "usage": usage, "state": state}
+        return reports.report(reports.finding(severity="low"), shard=shard(index), **parts)
+
+    failed = LedgerEntry(path="a.py", state="failed")
+    merged = merge_shards([part(1, failed), part(2, reports.reviewed("a.py"))])
+
+    assert (merged.files, merged.status, len(merged.issues)) == ((failed,), "incomplete", 1)
+    assert merged.state.files["a.py"].reviewed == ("d1", "d2")
+    assert (merged.usage.cost_usd, merged.usage.seconds) == (2, 2)
+    assert [agent.cost_usd for agent in merged.usage.agents] == [2]
