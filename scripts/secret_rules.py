@@ -26,7 +26,7 @@ FIELDS = (
 # masking/private_keys.py and masking/own_rules.py find these, sooner or with fewer false alarms.
 REPLACED = re.compile(
     r"\.(private-key|generic-credential-uri|mongodb-connection-string|kubernetes-secret-yaml"
-    r"|gcp-service-account|gcp-application-default-credentials)$"
+    r"|gcp-service-account|gcp-application-default-credentials|.*bedrock-api-key-short-lived)$"
 )
 # Values that their vendors mean to be published.
 PUBLIC = re.compile(r"(client-id|-pub-|public-key|publishable)")
@@ -47,8 +47,11 @@ def main() -> None:
     # Nearly every filter starts with one long test for placeholders. Ours is in placeholders.py.
     filters = (rule["betterleaks_filter"] for rule in rules.values())
     common = min((f for f in filters if "abcdefghij" in str(f)), key=lambda f: len(str(f)))
+    helpers = {other["rule_id"] for rule in rules.values() for other in rule["depends_on_rule"]}
     lines = []
     for _, rule in sorted(rules.items()):
+        if not is_wanted(rule) and rule["id"] not in helpers:
+            continue
         rule["betterleaks_filter"] = without(rule["betterleaks_filter"], common)
         definition = without_nulls({field: rule.get(field) for field in FIELDS})
         needed = [rules[o["rule_id"]] for o in rule["depends_on_rule"] if not o["optional"]]

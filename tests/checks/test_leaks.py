@@ -1,4 +1,8 @@
-from diffcrew.changes.source import Source
+from diffcrew.changes.patch import as_all_new
+from diffcrew.changes.source import Change, Source
+from diffcrew.checks.run import run_checks
+from diffcrew.core.diff import Diff, FileDiff
+from diffcrew.core.settings import Settings
 from support.fake_secrets import github_token, key_body, noise, private_key
 from support.repos import branch, commit, git
 from support.static_checks import check, check_change, found
@@ -89,6 +93,15 @@ def test_skipped_files_are_searched_but_ignored_ones_are_not(repo):
     files = dict.fromkeys(["vendor/a.py", "app.min.js", "fixtures/a.py"], LINE)
     checked = check_change(repo, {}, files, ignore=["fixtures/"])
     assert [finding.path for finding in secrets(checked)] == ["app.min.js", "vendor/a.py"]
+
+
+def test_a_diff_that_fits_no_commit_is_searched_but_its_dependencies_are_not_sent():
+    file = as_all_new(FileDiff("requirements.txt", "added"), f"own==1.0\n# {TOKEN}\n".encode())
+
+    checked = run_checks(Change(Diff((file,)), None), Settings())
+
+    assert found(checked, "secret") == [("requirements.txt", 2, "high")]
+    assert "fits no commit" in checked.notes[0]
 
 
 def test_a_file_full_of_secrets_does_not_flood_the_report(repo):

@@ -21,6 +21,7 @@ SECRETS = {
     "github": ('client = Client("{}")', github_token()),
     "anthropic": ("x-api-key {}", "sk-ant" + "-api03-" + noise(93) + "AA"),
     "a key of an unknown length": ("use({})", "sk-ant" + "-api09-" + noise(40)),
+    "bedrock": ("use({})", "bedrock-api" + "-key-" + noise(120)),
     "lone aws id": ('ID = "{}"', AWS_ID),
     "aws secret": ("aws_secret_access_key = {}", noise(40, 2)),
     "slack": ("connect('{}')", "xoxb" + "-2837465019283-1928374650192-" + noise(24)),

@@ -22,8 +22,8 @@ def notices(files: Sequence[FileDiff], say: Words) -> Iterator[Hit]:
         elif any(map(is_instructions, paths)):
             detail = say("After the merge it steers coding agents or their reviews.")
             yield _notice("agent-edit", file, say("Agent instructions or settings changed"), detail)
-    code = [file for file in files if _changes_behaviour(file)]
-    if code and not any(map(_changes_a_test, files)):
+    is_tested = any(map(_changes_a_test, files))
+    if not is_tested and (code := [file for file in files if _changes_behaviour(file)]):
         largest = max(code, key=lambda file: file.added + file.removed)
         detail = say("Source files changed: {count}. Test files changed: none.", count=len(code))
         yield _notice("no-test", largest, say("Code changed, but no test did"), detail)

@@ -9,10 +9,10 @@ from diffcrew.masking.secret import Secret, looks_random
 _AWS_KEY_ID = re.compile(r"AKIA(?<!\wAKIA)[A-Z0-9]{16}\b")
 # Vendors change the length of their keys more often than the prefix.
 _PREFIXED_KEY = re.compile(
-    r"\b(?:sk-ant-|sk-proj-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abps]-)([\w-]{20,})",
+    r"(?:sk-ant-|sk-proj-|sk_live_|rk_live_|gh[pousr]_|github_pat_|glpat-|xox[abps]-)([\w-]{20,})"
+    r"|bedrock-api-key-([A-Za-z0-9+/]{50,}={0,2})",
     re.ASCII,
 )
-_PREFIXES = ("sk-", "k_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox")
 _LOGIN = re.compile(r"""://[^\s:/@'"`]{0,100}:([^\s/'"`]{4,200})@([\w.-]+)""")
 _MADE_UP_HOST = re.compile(
     r"^(127\.|0\.0\.0\.0|[\w-]+$)|(^|\.)(example\.\w+|example|localhost|test|invalid)$"
@@ -36,10 +36,10 @@ def loose_keys(text: str) -> Iterator[Secret]:
     for match in _AWS_KEY_ID.finditer(text):
         if len(set(match[0])) > 8:
             yield Secret(*match.span(), "aws-access-key-id", "key", match[0])
-    if any(prefix in text for prefix in _PREFIXES):
-        for match in _PREFIXED_KEY.finditer(text):
-            if looks_random(match[1]):
-                yield Secret(*match.span(), "api-key", "key", match[0])
+    for match in _PREFIXED_KEY.finditer(text):
+        is_in_a_word = text[match.start() - 1 : match.start()].isalnum()
+        if looks_random(match[1] or match[2]) and not is_in_a_word:
+            yield Secret(*match.span(), "api-key", "key", match[0])
 
 
 def logins(text: str) -> Iterator[Secret]:

@@ -6,8 +6,8 @@ from typing import Literal
 
 MASK = "[masked]"
 
-# key: has a vendor's format. login: a password beside its host. guess: only its name tells.
-# fragment: part of a secret, or of something like one; masked, but not worth a finding.
+# Surest first. key: has a vendor's format. login: a password beside its host. guess: only its
+# name tells. fragment: part of a secret, or of something like one; masked, but never reported.
 Evidence = Literal["key", "login", "guess", "fragment"]
 
 _PLACEHOLDER = re.compile(

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from functools import lru_cache
+from typing import Any, TypeVar, cast, get_args
 
 from diffcrew.core.diff import Diff, Hunk
 from diffcrew.masking.catalog import vendor_keys
 from diffcrew.masking.own_rules import assigned, kubernetes_secrets, logins, loose_keys
 from diffcrew.masking.private_keys import private_keys
-from diffcrew.masking.secret import MASK, Secret, is_placeholder
+from diffcrew.masking.secret import MASK, Evidence, Secret, is_placeholder
 
 __all__ = ["MASK", "find_secrets", "hunk_text", "mask", "mask_diff", "mask_hunk", "mask_json"]
 
@@ -18,12 +19,13 @@ Value = TypeVar("Value")
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|WEBHOOK|WEBHOOK_URL|BEDROCK)$")
 
 
-def find_secrets(text: str) -> list[Secret]:
+@lru_cache(maxsize=8192)  # a hunk is searched for its masks, and again for its findings
+def find_secrets(text: str) -> tuple[Secret, ...]:
     """Every secret in a text, the surest and most exactly named first. They may overlap."""
     finders = (vendor_keys, loose_keys, logins, assigned, kubernetes_secrets)
     found = [secret for find in finders for secret in find(text)]
     found = [*private_keys(text), *(s for s in found if not is_placeholder(s.value))]
-    return sorted(found, key=lambda s: ("key", "login", "guess", "fragment").index(s.evidence))
+    return tuple(sorted(found, key=lambda secret: get_args(Evidence).index(secret.evidence)))
 
 
 def mask(text: str) -> str:
