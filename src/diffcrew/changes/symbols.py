@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from diffcrew.changes.languages import language_of
-from diffcrew.changes.outline import Definition, Outline, read_outline
+from diffcrew.changes.outline import Definition, Outline
+from diffcrew.changes.parser import Parser
 from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import Tree
 from diffcrew.core.diff import FileDiff
@@ -35,6 +36,7 @@ class Index:
         self._files = {file.path: file for file in files}
         self._trees = trees
         self._symbols: dict[str, Symbols] = {}
+        self._parser = Parser()
         self._lock = threading.Lock()
 
     def symbols(self, path: str) -> Symbols:
@@ -59,7 +61,7 @@ class Index:
             before, after = [line.text for line in old], [line.text for line in new]
             removed = [number for number, line in enumerate(old, 1) if line.kind == "-"]
             added = [number for number, line in enumerate(new, 1) if line.kind == "+"]
-        base, head = read_outline(before, language), read_outline(after, language)
+        base, head = (self._parser.outline(lines, language) for lines in (before, after))
         if base is None or head is None:
             return Symbols()
         shown = [line.new for line in file.lines if line.new]
