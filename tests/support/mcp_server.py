@@ -9,6 +9,7 @@ import sys
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
 server = MCPServer("shop")
 
@@ -35,7 +36,7 @@ def team(context: Context) -> str:
     return context.request_context.request.headers["x-team"]
 
 
-@server.tool()
+@server.tool(annotations=ToolAnnotations(read_only_hint=False))
 def crash() -> str:
     """Ends the server in the middle of a call."""
     os._exit(1)

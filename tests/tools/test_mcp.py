@@ -12,10 +12,11 @@ from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.errors import DiffcrewError, ToolError
 from diffcrew.core.settings import Settings
 from diffcrew.tools.mcp import mcp_tools
+from support.carts import shop
 from support.cli import diffcrew
 from support.messages_api import Answer, MessagesApi, in_turn, text, use
 from support.repos import commit
-from support.reviewers import results
+from support.reviewers import crew, results, review
 from support.workspaces import is_running, written
 
 SERVER = str(Path(support.__file__).with_name("mcp_server.py"))
@@ -152,3 +153,15 @@ def test_a_missing_extra_names_the_install_command(tmp_path, monkeypatch):
 
     with pytest.raises(DiffcrewError, match=r"pip install .*\[mcp\]"):
         asyncio.run(using(tmp_path, {"shop": STDIO}))
+
+
+def test_a_review_withholds_a_tool_that_its_server_says_writes(repo):
+    agent = "---\nname: buyer\ndescription: Buys.\ntools: mcp__shop\n---\nI am buyer.\n"
+    servers = json.dumps({"mcpServers": {"shop": STDIO}})
+    shop(repo, before={".claude/agents/buyer.md": agent, ".mcp.json": servers})
+
+    result = review(repo, crew(), "--agent=buyer")
+
+    offered = {tool["name"] for request in result.requests for tool in request["tools"]}
+    assert "mcp__shop__price" in offered
+    assert "mcp__shop__crash" not in offered

@@ -10,4 +10,8 @@ class PublishError(DiffcrewError):
 
 
 class ToolError(Exception):
-    """A tool call was refused or failed. The message goes back to the model."""
+    """A tool call failed. The message goes back to the model."""
+
+
+class ToolRefusedError(ToolError):
+    """A tool call asked for more than the tool allows. It also goes into the record."""

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from diffcrew.core.agents import Effort
-from diffcrew.core.errors import ToolError
+from diffcrew.core.errors import ToolError, ToolRefusedError
 from diffcrew.core.record import Denial, Json, Stop, Transcript
 from diffcrew.core.usage import Usage
 from diffcrew.definitions.prompts import prompt
@@ -187,23 +187,18 @@ class _Loop:
 
     async def _call(self, call: Json, *, is_last: bool) -> Json:
         name = call["name"]
-        if name != self.agent.finish:
-            if is_last:
-                return tool_result(call, "Not run: a limit was reached.", is_error=True)
-            if reason := await self._refusal(call):
-                self.denials.append(
-                    Denial(
-                        tool_name=name,
-                        tool_use_id=call["id"],
-                        tool_input=mask_json(call["input"]),
-                        reason=mask(reason),
-                    )
-                )
-                return tool_result(call, mask(reason), is_error=True)
         try:
+            if name != self.agent.finish and is_last:
+                raise ToolError("Not run: a limit was reached.")
+            if name != self.agent.finish and (refusal := await self._refusal(call)):
+                raise ToolRefusedError(refusal)
             return tool_result(call, mask(await self.tools[name].run(call["input"])))
         except ToolError as error:
-            return tool_result(call, mask(str(error)), is_error=True)
+            reason = mask(str(error))
+            if isinstance(error, ToolRefusedError):
+                asked = {"tool_name": name, "tool_input": mask_json(call["input"])}
+                self.denials.append(Denial(tool_use_id=call["id"], reason=reason, **asked))
+            return tool_result(call, reason, is_error=True)
 
     async def _refusal(self, call: Json) -> str | None:
         if call["name"] not in self.tools:

@@ -150,7 +150,8 @@ class Team:
         """Reviewers see one list, so that they share a cache; their rules hold at each call."""
         permissions = running.post.permissions
         own = [each for each in opening.tools if self._in_review or permissions.shows(each.name)]
-        served = [each for each in running.served if permissions.shows(each.name)]
+        harmless = (each for each in running.served if not (self._in_review and each.writes))
+        served = [each for each in harmless if permissions.shows(each.name)]
         delegating = [self._agent_tool(running)] if permissions.shows(AGENT) else []
         return (*own, *served, *delegating, *filter(None, [opening.finish]))
 

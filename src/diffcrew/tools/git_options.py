@@ -4,7 +4,7 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 
-from diffcrew.core.errors import ToolError
+from diffcrew.core.errors import ToolRefusedError
 
 # %G runs gpg, and %(describe) another git.
 PROGRAM_IN_FORMAT = re.compile(r"--(format|pretty)=.*%[-+ ]?(G|\(describe)", re.DOTALL)
@@ -71,11 +71,13 @@ class GitCall:
 def parse_git(words: list[str]) -> GitCall:
     """Each option comes out as one word with its value, so git cannot read it another way."""
     if words[:1] != ["git"]:
-        raise ToolError("Only git is allowed here. For files, use Read, Grep and Glob.")
+        raise ToolRefusedError("Only git is allowed here. For files, use Read, Grep and Glob.")
     rest = deque(words[2:] if words[1:2] == ["--no-pager"] else words[1:])
     call = GitCall(rest.popleft() if rest else "")
     if call.command not in COMMANDS:
-        raise ToolError(f"`git {call.command}` is not allowed. These are: {', '.join(COMMANDS)}.")
+        raise ToolRefusedError(
+            f"`git {call.command}` is not allowed. These are: {', '.join(COMMANDS)}."
+        )
     while rest:
         word = rest.popleft()
         if word == "--":
@@ -86,7 +88,7 @@ def parse_git(words: list[str]) -> GitCall:
         else:
             call.operands.append(word)
     if any(PROGRAM_IN_FORMAT.match(option) for option in call.options):
-        raise ToolError("A format with %G or %(describe) is not allowed.")
+        raise ToolRefusedError("A format with %G or %(describe) is not allowed.")
     return call
 
 
@@ -102,9 +104,9 @@ def _option(command: str, word: str, rest: deque[str]) -> str:
         if is_long:
             return f"{name}={value}"
         if not value:
-            raise ToolError(f"{name} needs a value.")
+            raise ToolRefusedError(f"{name} needs a value.")
         return name + value
     if not is_long and allowed.has_flag(name) and not value.startswith("-"):  # -in is -i -n
         rest.appendleft(f"-{value}")
         return name
-    raise ToolError(f"The option {name} is not allowed with `git {command}`.")
+    raise ToolRefusedError(f"The option {name} is not allowed with `git {command}`.")

@@ -105,9 +105,10 @@ class Connection:
             for each in page.tools:
                 name = re.sub(r"[^\w-]", "_", f"{MCP_PREFIX}{self._name}__{each.name}", flags=re.A)
                 call = partial(_call, client, each.name)
-                yield Tool(
-                    name[:MAX_NAME_CHARACTERS], each.description or "", each.input_schema, call
-                )
+                hints = each.annotations
+                writes = bool(hints and (hints.destructive_hint or hints.read_only_hint is False))
+                description = each.description or ""
+                yield Tool(name[:MAX_NAME_CHARACTERS], description, each.input_schema, call, writes)
             if not (cursor := page.next_cursor):
                 return
 

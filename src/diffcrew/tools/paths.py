@@ -3,7 +3,7 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from diffcrew.core.errors import ToolError
+from diffcrew.core.errors import ToolError, ToolRefusedError
 
 MAX_PATH_CHARACTERS = 1_000
 MAX_GLOBS = 64
@@ -18,10 +18,12 @@ def tree_path(given: str, root: Path) -> str:
     if path.is_relative_to(root):
         path = path.relative_to(root)
     if path.is_absolute() or ".." in path.parts:
-        raise ToolError(f"Refused: {given}. Give a path from the repository's root, without `..`.")
+        raise ToolRefusedError(
+            f"Refused: {given}. Give a path from the repository's root, without `..`."
+        )
     # Windows and macOS take several spellings for .git.
     if any(part.lower().rstrip(". ") in (".git", "git~1") for part in path.parts):
-        raise ToolError(f"Refused: {given}. Nothing in .git can be read or written.")
+        raise ToolRefusedError(f"Refused: {given}. Nothing in .git can be read or written.")
     return "/".join(path.parts)
 
 

@@ -25,6 +25,7 @@ class Tool:
     description: str
     schema: Json
     run: Callable[[Json], Awaitable[str]]
+    writes: bool = False  # an MCP server says so of it
 
     @property
     def spec(self) -> Json:
