@@ -111,6 +111,14 @@ def test_a_lone_surrogate_does_not_stop_a_request():
     assert api.requests[0]["messages"][0]["content"] == "caf?.py"
 
 
+def test_a_reply_holds_no_lone_surrogate():
+    call = use("Report", title="caf\ud800 \N{GRINNING FACE}")
+
+    reply, _ = answered_with(Answer(text("caf\ud800"), call))
+
+    assert reply.content == (text("caf?"), call | {"input": {"title": "caf? \N{GRINNING FACE}"}})
+
+
 @pytest.mark.parametrize("written", ['{"findings":[', ""])
 @pytest.mark.parametrize("stop_reason", ["max_tokens", "refusal"])
 def test_a_call_that_was_cut_off_is_left_out(written, stop_reason):

@@ -16,12 +16,18 @@ MILLION_IN = Usage(input_tokens=1_000_000)
         "claude-opus-5-6@20261101",
         "anthropic/claude-opus-5-6",
         "global.anthropic.claude-opus-5-6",
-        "us.anthropic.claude-opus-5-6-20261101-v1:0",
-        "arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-5-6-v1",
+        "global.anthropic.claude-opus-5-6-20261101-v1:0",
+        "arn:aws:bedrock:eu-west-1:1:inference-profile/global.anthropic.claude-opus-5-6-v1",
     ],
 )
 def test_decorated_ids_find_their_price(model):
     assert Prices({}).priced(model, MILLION_IN).cost_usd == 4
+
+
+def test_a_regional_bedrock_id_costs_a_tenth_more():
+    usage = Prices({}).priced("eu.anthropic.claude-opus-5-6", MILLION_IN)
+
+    assert usage.cost_usd == pytest.approx(4.4)
 
 
 @pytest.mark.parametrize("model", ["llama-3", "claude-opus-5-60", "claude-opus-5-6-fast", ""])

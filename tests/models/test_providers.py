@@ -66,6 +66,7 @@ def test_the_setting_beats_a_switch_and_a_switch_beats_credentials(setting, envi
         ({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "127.0.0.1:80"}, "ANTHROPIC_BASE_URL"),
         ({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "http://127.0.0.1:x"}, "BASE_URL"),
         ({"AWS_BEARER_TOKEN_BEDROCK": KEY}, "AWS_REGION"),
+        (BEDROCK | {"AWS_REGION": "EU (Ireland)"}, "AWS_REGION"),
         ({"AWS_ACCESS_KEY_ID": KEY, "AWS_REGION": "eu-west-1"}, "AWS_SECRET_ACCESS_KEY"),
         ({"CLAUDE_CODE_USE_VERTEX": "1"}, "ANTHROPIC_VERTEX_PROJECT_ID"),
         ({"CLAUDE_CODE_USE_FOUNDRY": "1"}, "ANTHROPIC_FOUNDRY_API_KEY"),

@@ -31,7 +31,7 @@ OUTAGE_FAILURES_PER_RUNNING = 4
 
 
 def preload() -> None:
-    """Import the SDK, which takes most of a second."""
+    """Import the SDK. It takes most of a second, so call this in a thread while git works."""
     import_module("anthropic")
 
 

@@ -1,6 +1,5 @@
 """Sends one request through the SDK, and turns whatever goes wrong into our own errors."""
 
-import json
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ from diffcrew.core.record import Json
 from diffcrew.models.errors import Halted, Stalled
 from diffcrew.models.failures import Setback, classify
 from diffcrew.models.lanes import MOST_AT_ONCE
-from diffcrew.models.messages import Request
+from diffcrew.models.messages import Request, encodable
 from diffcrew.models.providers import Account
 from diffcrew.models.stream import Draft
 
@@ -121,6 +120,4 @@ def _body(request: Request) -> Json:
         body["tools"] = request.tools
     if request.effort:
         body["output_config"] = {"effort": request.effort}
-    # A lone surrogate, as in a path that is not UTF-8, cannot be sent.
-    sendable: Json = json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
-    return sendable
+    return encodable(body)

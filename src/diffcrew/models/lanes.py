@@ -64,7 +64,7 @@ class Lane:
         return max(self._paused_until - now, self._refill_time(ticket, now))
 
     def overflow(self, ticket: Ticket, margin: int = 1) -> Overflow | None:
-        """The error for a request that no wait makes room for, if `margin` times its size."""
+        """The error for a request that, `margin` times as large, no wait would make room for."""
         bucket = self._buckets.get("input-tokens")
         if bucket is None or ticket.needs["input-tokens"] * margin <= bucket.limit:
             return None

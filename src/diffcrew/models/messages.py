@@ -43,3 +43,10 @@ class Watcher:
 
     def started(self) -> None:
         """The first event came, so what this request wrote to the cache can be read."""
+
+
+def encodable(value: Json) -> Json:
+    """A copy with "?" for each lone surrogate, which UTF-8 cannot carry. NaN is a ValueError."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    copy: Json = json.loads(text.encode(errors="replace"))
+    return copy

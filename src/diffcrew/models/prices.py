@@ -18,9 +18,19 @@ LIST_PRICES = {
     "claude-opus-5-6": (4, 20, 0.20),
     "claude-fable-5-2": (8, 40, 0.20),
     "claude-haiku-5-5": (0.10, 0.50, 0.01),
+    "claude-sonnet-5-5": (2, 10, 0.10),
+    "claude-sonnet-5": (2, 10, 0.20),
+    "claude-opus-5-5": (4, 20, 0.20),
+    "claude-opus-5": (5, 25, 0.50),
+    "claude-fable-5-1": (10, 50, 0.25),
+    "claude-fable-5": (10, 50, 1),
+    "claude-haiku-4-5": (1, 5, 0.10),
 }
 # Past this many tokens of prompt, the whole request costs this many times more.
 SURCHARGES = {"claude-haiku-5-5": (100_000, 5)}
+# Bedrock charges a tenth more for an id that is tied to a region.
+REGIONAL_ID = re.compile(r"(?<!global\.)anthropic\.claude-")
+REGIONAL_FACTOR = 1.1
 CACHE_WRITE_SHARE = 1.25
 CACHE_READ_SHARE = 0.1
 # As in us.anthropic.claude-opus-5-6-20261101-v1:0 and claude-opus-5-6@20261101.
@@ -68,6 +78,8 @@ class Prices:
         if plain not in LIST_PRICES:
             return None
         threshold, factor = SURCHARGES.get(plain, (0, 1))
-        times = factor if prompt_tokens > threshold else 1
+        times = factor if prompt_tokens > threshold else 1.0
+        if REGIONAL_ID.search(model):
+            times *= REGIONAL_FACTOR
         input_price, output_price, read_price = (usd * times for usd in LIST_PRICES[plain])
         return Price(input=input_price, output=output_price, cache_read=read_price)

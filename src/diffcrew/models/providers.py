@@ -1,5 +1,6 @@
 """Who serves the model: Anthropic or a gateway, Bedrock, Vertex or Foundry."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -48,7 +49,7 @@ class Account:
 
     def quote(self, said: object) -> str:
         """Another program's words as part of our message. Some servers repeat the key."""
-        text = str(said)
+        text = str(said).encode(errors="replace").decode()
         if self.secret and len(self.secret) >= SHORTEST_SECRET:
             text = text.replace(self.secret, "[masked]")
         return " ".join(text.split())[:300].rstrip(".")
@@ -106,7 +107,8 @@ def _foundry(values: Mapping[str, str]) -> Account:
     key = _secret(values, "ANTHROPIC_FOUNDRY_API_KEY")
     arguments = {"api_key": key, "base_url": _url(values, "ANTHROPIC_FOUNDRY_BASE_URL")}
     if not arguments["base_url"]:
-        arguments["resource"] = _require(values, "Foundry", "ANTHROPIC_FOUNDRY_RESOURCE")
+        resource = _require(values, "Foundry", "ANTHROPIC_FOUNDRY_RESOURCE")
+        arguments["resource"] = _host_label(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
     cure = "Check that ANTHROPIC_FOUNDRY_API_KEY holds a key of this Foundry resource."
     return Account("foundry", "AsyncAnthropicFoundry", arguments, key, cure)
 
@@ -116,7 +118,7 @@ def _vertex(values: Mapping[str, str]) -> Account:
     token = _secret(values, "CLOUDSDK_AUTH_ACCESS_TOKEN")
     arguments = {
         "project_id": _require(values, "Vertex", "ANTHROPIC_VERTEX_PROJECT_ID"),
-        "region": values.get("CLOUD_ML_REGION", "global"),
+        "region": _host_label(values.get("CLOUD_ML_REGION", "global"), "CLOUD_ML_REGION"),
         "access_token": token,
         "base_url": _url(values, "ANTHROPIC_VERTEX_BASE_URL"),
     }
@@ -131,7 +133,7 @@ def _bedrock(values: Mapping[str, str]) -> Account:
     _require_extra("bedrock", "boto3")
     region = _require(values, "Bedrock", "AWS_REGION", "AWS_DEFAULT_REGION")
     arguments: dict[str, Any] = {
-        "aws_region": region,
+        "aws_region": _host_label(region, "AWS_REGION"),
         "base_url": _url(values, "ANTHROPIC_BEDROCK_BASE_URL"),
         # Given any middleware, the SDK turns Amazon's binary frames into server-sent events.
         "middleware": [_pass_on],
@@ -183,6 +185,13 @@ def _secret(values: Mapping[str, str], name: str) -> str | None:
     value = values.get(name)
     if value and not (value.isascii() and value.isprintable()):
         raise Halted(f"{name} holds a character that no key has. Copy the key again.")
+    return value
+
+
+def _host_label(value: str, name: str) -> str:
+    """A region or a resource becomes part of the host that is sent the credentials."""
+    if not re.fullmatch(r"[A-Za-z0-9-]+", value):
+        raise Halted(f"{name} is not a plain name. Give only letters, digits and hyphens.")
     return value
 
 

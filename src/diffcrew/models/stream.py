@@ -4,12 +4,12 @@ The SDK's own accumulator builds a model for each event, parses a tool's input a
 piece, and completes input that was cut off, so that `{"findings":[` reads as no findings.
 """
 
-from pydantic_core import from_json
+import json
 
 from diffcrew.core.record import Json
 from diffcrew.core.tokens import estimate_tokens
 from diffcrew.core.usage import Usage
-from diffcrew.models.messages import Watcher
+from diffcrew.models.messages import Watcher, encodable
 
 COUNTS = {
     "input_tokens": "input_tokens",
@@ -62,7 +62,8 @@ class Draft:
             if block.get("type") == "text" and not (block.get("text") or "").strip():
                 continue  # the API writes these, and refuses to read them
             try:
-                blocks.append(self._with_input(index, block) if "input" in block else block)
+                whole = self._with_input(index, block) if "input" in block else block
+                blocks.append(encodable(whole))
             except ValueError:
                 if self.stop_reason not in CUT_SHORT:
                     raise
@@ -72,7 +73,7 @@ class Draft:
         written = self._inputs.get(index, "")
         if not written and self.stop_reason not in CUT_SHORT:
             return block  # a tool without arguments
-        arguments = from_json(written, allow_inf_nan=False)
+        arguments = json.loads(written)
         if not isinstance(arguments, dict):
             raise ValueError("not a JSON object")
         return block | {"input": arguments}
