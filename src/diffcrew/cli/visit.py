@@ -72,7 +72,9 @@ class Visit:
             # With no event to show the act of labelling, the label pays once and comes off.
             if label in here.pull.labels and here.audience.use_up(label):
                 return None
-            return say("A fork is reviewed when a maintainer labels it `{label}`.", label=label)
+            return say(
+                "A fork is reviewed when a maintainer adds the label `{label}`.", label=label
+            )
         site = self._errand.site
         if trigger.kind == "labeled" and site.token and site.github().may_write(trigger.by):
             return None
