@@ -53,6 +53,8 @@ def diffcrew() -> None:
 def main() -> None:
     # Importing the SDK makes a million objects that all stay; searching them takes 0.2 s.
     gc.set_threshold(200_000)
+    # Threads that wait for git need the interpreter for moments, and must not queue for 5 ms each.
+    sys.setswitchinterval(0.0005)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
