@@ -168,7 +168,7 @@ def test_a_fork_continues_from_a_copy_of_its_parents_context(repo):
 
 def test_a_long_answer_reaches_the_parent_whole(repo):
     commit(repo, TEAM)
-    long = "word " * 7_000
+    long = "word " * 7_000 + "end"
 
     respond = crew(main=then_answer(start("sql")), sql=Answer(text(long)))
 
