@@ -1,0 +1,54 @@
+"""The Action's step: turns its inputs into a command, and succeeds once a check has the verdict."""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from diffcrew.cli.actions import Outcome, log, tell_runner
+from diffcrew.cli.main import INCOMPLETE, WRONG_CALL, main
+
+VERDICTS = (1, INCOMPLETE)  # the exit codes of a review that ended, and did not pass
+
+
+def run_step(environ: Mapping[str, str]) -> int:
+    shard, folder = (environ.get(name, "").strip() for name in ("INPUT_SHARD", "INPUT_REPORTS"))
+    try:
+        options = shlex.split(environ.get("INPUT_ARGS", ""))
+    except ValueError as error:
+        log(f"diffcrew: the input `args` cannot be read: {error}. Quote it as in a shell.")
+        return WRONG_CALL
+    if not folder:
+        code = _run("review", *(["--shard", shard] if shard else _posting(options)), *options)
+    elif reports := sorted(Path(folder).absolute().rglob("*.json")):
+        code = _run("publish", *options, *map(str, reports))
+    else:
+        # The shards of a draft leave no report. No check is posted, so nothing passes.
+        words = f"Skipped. There is no report in {folder}."
+        log(words)
+        tell_runner(environ, [Outcome("skipped", words=words)])
+        return 0
+    rows = Path(environ["GITHUB_OUTPUT"]).read_text("utf-8").splitlines()
+    outputs = dict(row.split("=", 1) for row in rows)
+    # A failed job would go on blocking after a dismissal has cleared the check.
+    is_handed_on = outputs.get("report") if shard else outputs.get("posted") == "true"
+    return 0 if code in VERDICTS and is_handed_on else code
+
+
+def _posting(options: list[str]) -> list[str]:
+    return [] if "--dry-run" in options else ["--post"]
+
+
+def _run(*arguments: str) -> int:
+    """In this process, which is the one that the runner sends its signals to."""
+    sys.argv[1:] = arguments
+    try:
+        main()
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_step(os.environ))
