@@ -1,6 +1,7 @@
 """The tester writes a test for each high finding. Code runs it, and decides what it shows."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
@@ -24,7 +25,8 @@ from diffcrew.runtime.host import Host
 from diffcrew.runtime.opening import Opening
 from diffcrew.runtime.team import Team
 from diffcrew.tools.lookups import lookup_tools
-from diffcrew.tools.proof import SHOWN_CHARACTERS, Attempt
+from diffcrew.tools.paths import tree_path
+from diffcrew.tools.proof import SHOWN_CHARACTERS, Attempt, with_test
 from diffcrew.tools.runner_output import excerpt
 from diffcrew.tools.sandbox import Ran
 from diffcrew.tools.suites import Suite, Suites, suites_for
@@ -33,8 +35,8 @@ from diffcrew.tools.workspace import Workspace
 
 TURNS = 10
 MAX_TEST_CHARACTERS = 3_000  # it is shown whole, and `fix` runs it again
-LEAST_EXPECT = 4
 PROVE = "Run a new test file on the change. An empty `test` gives up."
+_ANY_FAILURE = re.compile(r"(?i)assert\w*|error|fail\w*|expected|\W")
 
 
 class ProveInput(BaseModel):
@@ -131,17 +133,16 @@ class _Case:
         return "Proven."
 
     def _checked(self, given: ProveInput) -> Attempt:
-        path = Workspace(self.trees).path(given.path)
+        path = tree_path(given.path, self.trees.repository.root)
         if not is_test(path) or self.trees.head.entry(path) or path.endswith("conftest.py"):
             raise ToolError("`path` must be a new file, named and placed like the other tests.")
-        if len(given.expect.strip()) < LEAST_EXPECT:
-            raise ToolError("`expect` must quote the error that the test will give.")
+        if not _ANY_FAILURE.sub("", given.expect):
+            raise ToolError("`expect` must quote what only this bug makes the runner print.")
         if mask(given.test) != given.test:
             raise ToolError("The test holds what looks like a secret. Use a plain value.")
         return Attempt(path, given.test, given.expect)
 
     async def _run(self, attempt: Attempt, tree: Tree) -> Ran:
-        workspace = Workspace(replace(self.trees, head=tree))
-        content = attempt.test.encode(errors="replace")
-        await asyncio.to_thread(workspace.change, attempt.path, lambda _: content)
-        return await self.suites.run(self.suite.only(attempt.path), workspace.tree)
+        test = attempt.test.encode(errors="replace")
+        tree = await asyncio.to_thread(with_test, tree, attempt.path, test)
+        return await self.suites.run(self.suite.only(attempt.path), tree)

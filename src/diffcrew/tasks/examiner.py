@@ -9,7 +9,7 @@ from diffcrew.changes.tree import Tree
 from diffcrew.core.settings import Settings
 from diffcrew.core.words import Words
 from diffcrew.tasks.weakening import weakenings
-from diffcrew.tools.proof import fails_in
+from diffcrew.tools.proof import fails_in, with_test
 from diffcrew.tools.runner_output import excerpt, passed_tests
 from diffcrew.tools.suites import Result, Suite, Suites, suites_for
 
@@ -59,14 +59,15 @@ class Examiner:
         return Examination(problems, [] if problems else [described(results[0])])
 
     async def _unproven(self, suite: Suite, paths: Sequence[str], tree: Tree) -> list[Problem]:
-        """Run by name, since a runner's settings could leave a proof out."""
-        proofs = [path for path in self.proofs if path in paths]
-        runs = {path: await self.suites.run(suite.only(path), tree) for path in proofs}
-        return [
-            Problem(f"{path} still fails.", excerpt(ran.output, OUTPUT_CHARACTERS))
-            for path, ran in runs.items()
-            if ran.stopped or fails_in(ran, path)
-        ]
+        """Each proof runs by name and as it was written, whatever the patch made of it."""
+        problems = []
+        for path in sorted(set(self.proofs).intersection(paths)):
+            proving = await asyncio.to_thread(with_test, tree, path, self.start.read(path) or b"")
+            ran = await self.suites.run(suite.only(path), proving)
+            if ran.stopped or fails_in(ran, path):
+                output = excerpt(ran.output, OUTPUT_CHARACTERS)
+                problems.append(Problem(f"{path} fails as it was first written.", output))
+        return problems
 
     async def _fewer(self, suite: Suite, tree: Tree) -> list[Problem]:
         """However a test was put out of the way, the count shows it."""

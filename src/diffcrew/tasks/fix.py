@@ -74,13 +74,14 @@ async def _fix(shop: Workshop, suites: Suites, report: Report) -> TaskResult:
     trees = shop.workspace.trees
     known_base = report.base and trees.repository.resolve(report.base)
     base = trees.repository.tree(known_base) if known_base else trees.base
-    faulty = {each.path for each in findings if not each.rule} - set(proofs)
+    # A test may itself be what is wrong, and the linter may want a proof written otherwise.
+    rewritable = {*(each.path for each in findings if not each.rule), *proofs}
     examiner = Examiner(
         suites,
         shop.host.settings,
         start=shop.workspace.tree,
         earlier=[trees.head, base],
-        may_rewrite=lambda path: path in faulty,
+        may_rewrite=lambda path: path in rewritable,
         proofs=proofs,
     )
 

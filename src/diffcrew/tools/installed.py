@@ -33,8 +33,12 @@ class Installed:
         lent = {}
         for file in filter(lambda path: _is_vacant(copy, path), self.built):
             shutil.copy(self.root / file, copy / file)
-        for venv in filter(lambda path: _is_vacant(copy, path), self.venvs):
-            lent[venv] = self.root / venv
+        for venv in self.venvs:
+            for parent in reversed(venv.parents):
+                if _is_vacant(copy, parent):
+                    (copy / parent).mkdir()
+            if _is_vacant(copy, venv):
+                lent[venv] = self.root / venv
         for folder in filter(lambda path: _is_vacant(copy, path), self.node_modules):
             self._mirror(copy, folder, folder / NODE_ORIGINAL)
             (copy / folder / NODE_ORIGINAL).parent.mkdir()
@@ -67,7 +71,7 @@ class Installed:
             (copy / folder / entry.name).symlink_to(link)
 
 
-def find_installed(root: Path, checked_out: Tree) -> Installed:
+def find_installed(root: Path, checked_out: Tree, active_venv: Path) -> Installed:
     """Nothing tracked is lent: a change could commit `node_modules` as a link to anywhere."""
     files = [PurePosixPath(path) for path in checked_out.paths()]
 
@@ -77,7 +81,8 @@ def find_installed(root: Path, checked_out: Tree) -> Installed:
         paths = [path.relative_to(root) for path in found]
         return [path for path in paths if not checked_out.entry(path.as_posix())]
 
-    children = beside(PYTHON_PROJECTS, ["*"], root)
+    active = [active_venv.parent] if root in active_venv.parents else []
+    children = beside(PYTHON_PROJECTS, ["*"], root, *active)
     venvs = [path for path in children if os.path.isfile(root / path / "pyvenv.cfg")]
     modules = beside(["package.json"], ["node_modules"])
     built = beside(["__init__.py"], BUILT)

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from diffcrew.changes.kinds import is_test
+from diffcrew.changes.source import Trees
+from diffcrew.changes.tree import Tree
 from diffcrew.tools.runner_output import excerpt, lines_of
 from diffcrew.tools.sandbox import Ran
+from diffcrew.tools.workspace import Workspace
 
 SHOWN_CHARACTERS, LINES_BEFORE, LINES_AFTER = 2_000, 12, 18
 LEAST_TELLING_LINE = 6
@@ -75,6 +78,13 @@ class Attempt:
             return len(text) >= LEAST_TELLING_LINE and text in source
 
         return ["" if is_quoted(line) else line for line in lines_of(ran.output)]
+
+
+def with_test(tree: Tree, path: str, test: bytes) -> Tree:
+    """Blocks. Raises ToolError when no file can stand at the path."""
+    workspace = Workspace(Trees(tree.repository, tree, tree, tree))
+    workspace.change(path, lambda _: test)
+    return workspace.tree
 
 
 def fails_in(ran: Ran, path: str) -> bool:

@@ -77,6 +77,7 @@ class Sandbox:
         folder = tempfile.TemporaryDirectory(prefix="diffcrew-", ignore_cleanup_errors=True)
         scratch = Path(stack.enter_context(folder))
         (scratch / "home").mkdir()
+        (copy / ".git").mkdir()  # linters heed .gitignore only where they see this
         launch = self.isolation.launch(copy, scratch, self.installed.furnish(copy))
         return copy, scratch, launch, _stamps(copy, tree.paths())
 
@@ -155,7 +156,7 @@ def _equipped(
 ) -> Sandbox:
     root = repository.root
     checked_out = repository.tree(repository.resolve("HEAD") or repository.empty_commit())
-    installed = find_installed(root, checked_out)
+    installed = find_installed(root, checked_out, Path(environ.get("VIRTUAL_ENV", "")))
     toolchain = find_toolchain(root, [root / each for each in installed.venvs], commands, environ)
     isolation = (
         Wrapper(wrapper) if wrapper else Bubblewrap(root, repository.git_dir, toolchain.folders)

@@ -1,0 +1,129 @@
+import json
+
+import pytest
+
+from support.cli import diffcrew
+from support.messages_api import Answer, MessagesApi, in_turn, text, use
+from support.projects import BAD, BUG, GOOD, OLD_TEST, PROOF, UNITTEST, needs_sandbox, project
+from support.repos import git
+from support.reviewers import crew, opening, report, results, review, system
+
+pytestmark = needs_sandbox
+PROVING = Answer(use("Prove", path="tests/test_discount.py", test=PROOF, expect="8 != 9"))
+OBJECTION = {"path": "cart.py", "title": "Only hides it", "detail": "Mend the cause."}
+MENDED = {"cart.py": GOOD}
+
+
+def script(*rounds, verdicts=(), findings=(BUG,)):
+    """The implementer writes one dict of files in each round."""
+    reviewers, left = crew(code_reviewer=report(*findings)), iter(rounds)
+    judge = in_turn(*verdicts, report())
+
+    def respond(request):
+        role = system(request)
+        if "You make the edits" in role:
+            files = {} if results(request) else next(left, {})
+            writes = [use("Write", file_path=path, content=new) for path, new in files.items()]
+            return Answer(*writes or [text("Edited.")])
+        if "You plan" in role:
+            return Answer(text("Subtract once."))
+        if "You decide whether" in role:
+            return judge(request)
+        return PROVING if "You prove" in role else reviewers(request)
+
+    return respond
+
+
+def fix(repo, respond, *arguments):
+    with MessagesApi(respond) as api:
+        result = diffcrew(repo, "fix", "--format=json", *arguments, env=api.environment)
+    result.requests = api.requests
+    editing = [each for each in api.requests if "You make the edits" in system(each)]
+    result.rounds = [opening(each) for each in editing if not results(each)]
+    return result
+
+
+@pytest.mark.parametrize("apply", [False, True])
+def test_the_patch_makes_the_proof_pass_and_is_applied_only_on_request(repo, apply):
+    project(repo)
+    result = fix(repo, script(MENDED), *["--apply"] * apply)
+    assert result.code == 0, result.err
+    assert "2 passed" in result.json["result"]
+    assert "+++ b/tests/test_discount.py" in result.json["patch"]
+    assert "Subtract once." in result.rounds[0]
+    assert {"verifier", "architect"} <= {agent["name"] for agent in result.json["agents"]}
+    assert (repo / "cart.py").read_text() == (GOOD if apply else BAD)
+
+
+def test_it_stops_after_three_rounds_and_lists_what_still_fails(repo):
+    project(repo)
+    wrong = [{"cart.py": BAD.replace("2", factor)} for factor in "3456"]
+    result = fix(repo, script(*wrong), "--apply")
+    assert (result.code, len(result.rounds)) == (3, 3)
+    assert "7 != 9" in result.rounds[1]
+    assert "test_discount" in result.json["result"].partition("Still failing")[2]
+    assert git(repo, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("edits", "why"),
+    [
+        (MENDED | {"tests/test_cart.py": ""}, "deletes a test"),
+        (MENDED | {"tests/test_cart.py": OLD_TEST.replace("Equal", "Less")}, "changes"),
+        ({"tests/test_discount.py": PROOF.replace("9", "8")}, "as it was first written"),
+        ({"ci.sh": "true"}, "passes 0 tests"),
+    ],
+)
+def test_code_rejects_a_patch_that_gets_round_a_test(repo, edits, why):
+    project(repo, {"ci.sh": UNITTEST}, test={"command": "sh ci.sh"})
+    result = fix(repo, script(edits))
+    assert result.code == 3
+    assert why in result.json["result"]
+
+
+def test_an_objection_of_the_reviewer_starts_another_round(repo):
+    project(repo)
+    respond = script({"cart.py": f"{GOOD}\n"}, MENDED, verdicts=[report(OBJECTION)])
+    result = fix(repo, respond)
+    assert result.code == 0
+    assert "Only hides it" in result.rounds[1]
+
+
+def test_a_patch_that_no_reviewer_saw_is_not_applied(repo):
+    project(repo)
+    result = fix(repo, script(MENDED, verdicts=[Answer(text("Fine."))] * 3), "--apply")
+    assert (result.code, result.json["applied"]) == (3, False)
+
+
+def test_a_saved_report_is_fixed_without_another_review(repo, tmp_path):
+    project(repo)
+    saved = tmp_path / "report.json"
+    saved.write_text(review(repo, script(), "--run-tests").out)
+    result = fix(repo, script(MENDED), saved)
+    names = [agent["name"] for agent in result.json["agents"]]
+    assert (result.code, names) == (0, ["architect", "implementer", "patch-reviewer"])
+
+    tampered = json.loads(saved.read_text())
+    tampered["issues"][0]["proof"]["path"] = "cart.py"
+    saved.write_text(json.dumps(tampered))
+    assert "no test file" in fix(repo, script(), saved).err
+
+
+def test_with_no_finding_nothing_is_edited(repo):
+    project(repo)
+    result = fix(repo, script(findings=()))
+    assert (result.code, result.json["patch"], result.rounds) == (0, "", [])
+
+
+def test_a_review_that_did_not_finish_is_not_taken_for_a_clean_one(repo):
+    project(repo)
+    result = diffcrew(repo, "fix")
+    assert result.code == 3
+    assert "ANTHROPIC_API_KEY" in result.out
+
+
+def test_without_a_sandbox_nothing_is_spent(repo):
+    project(repo, sandbox="false")
+    result = fix(repo, script())
+    assert (result.code, result.requests) == (2, [])
+    assert "--trust-head" in result.err
