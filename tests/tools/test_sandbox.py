@@ -106,6 +106,17 @@ def test_python_imports_the_copy(repo, mode, install, place, monkeypatch):
     assert run(repo, "python -c 'import helper, shop'", **mode).output == "copy 7\n"
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_worktree_imports_its_copy_though_the_main_one_is_installed(repo, mode, monkeypatch):
+    commit(repo, {"src/shop.py": "print('copy')"})
+    git(repo, "worktree", "add", "--detach", ".git/other")
+    write(repo, {"src/shop.py": "print('original')"})
+    venv.create(repo / ".venv", symlinks=True)
+    monkeypatch.setenv("VIRTUAL_ENV", str(repo / ".venv"))
+    write(next(repo.glob(".venv/lib/*/site-packages")), {"shop.pth": f"{repo}/src\n"})
+    assert run(repo / ".git/other", "python -c 'import shop'", **mode).output == "copy\n"
+
+
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 @pytest.mark.parametrize("mode", MODES)
 def test_node_finds_its_modules_and_the_workspaces_of_the_copy(repo, mode):

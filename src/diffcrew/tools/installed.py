@@ -45,12 +45,13 @@ class Installed:
             lent[folder / NODE_ORIGINAL] = self.root / folder
         return lent
 
-    def import_roots(self, toolchain: Iterable[Path]) -> list[Path]:
-        """The project's folders that Python's installs point to, editable or not."""
+    def import_roots(self, toolchain: Iterable[Path], main_checkout: Path) -> list[Path]:
+        """The project's folders that Python's installs point to, here or in the main worktree."""
         libraries = [*(self.root / venv / "lib" for venv in self.venvs), *toolchain]
         sites = [site for each in libraries for glob in SITE_FOLDERS for site in each.glob(glob)]
         found = [folder for site in sites for folder in _pointed_to(site)]
-        own = [each.relative_to(self.root) for each in found if each.is_relative_to(self.root)]
+        roots = (self.root, main_checkout)
+        own = [each.relative_to(r) for r in roots for each in found if each.is_relative_to(r)]
         return list(dict.fromkeys(own))
 
     def _mirror(self, copy: Path, folder: Path, original: Path) -> None:

@@ -46,8 +46,8 @@ class Bubblewrap:
         words += ["--bind", scratch, "/tmp", "--bind", scratch, "/dev/shm"]
         for path in (*SYSTEM, *settings, *tools):
             words += ["--ro-bind-try", path, path]
-        if not self.git_dir.is_relative_to(self.root):
-            words += ["--tmpfs", self.git_dir, "--remount-ro", self.git_dir]
+        if any(self.git_dir.is_relative_to(str(path)) for path in (*SYSTEM, *tools)):
+            words += ["--bind", scratch, self.git_dir]  # a worktree's lies outside the checkout
         words += ["--bind", copy, self.root]
         for place, folder in lent.items():
             words += ["--ro-bind", folder, self.root / place]

@@ -161,7 +161,9 @@ def _equipped(
     isolation = (
         Wrapper(wrapper) if wrapper else Bubblewrap(root, repository.git_dir, toolchain.folders)
     )
-    return Sandbox(isolation, installed, toolchain, installed.import_roots(toolchain.folders))
+    main_checkout = repository.git_dir.parent if repository.git_dir.name == ".git" else root
+    import_roots = installed.import_roots(toolchain.folders, main_checkout)
+    return Sandbox(isolation, installed, toolchain, import_roots)
 
 
 def _stamps(copy: Path, paths: Iterable[str]) -> dict[str, int]:

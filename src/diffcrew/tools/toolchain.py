@@ -54,7 +54,9 @@ def find_toolchain(
     lent = {
         folder
         for folder in folders
-        if folder.exists() and not folder.is_relative_to(root) and not home.is_relative_to(folder)
+        if os.path.exists(folder)
+        and not folder.is_relative_to(root)
+        and not home.is_relative_to(folder)
     }
     outermost = [folder for folder in sorted(lent) if lent.isdisjoint(folder.parents)]
     return Toolchain(search_path, tuple(outermost), variables)
