@@ -1,0 +1,1 @@
+"""Scores reviews against labelled pull requests. evaluate.py is the command."""
