@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.repos import commit
+from support.repos import commit, git
 from support.shop import BUGGY_ORDERS, FIXED_CART
 
 NO_KEY = {"ANTHROPIC_API_KEY": ""}
@@ -72,6 +72,17 @@ def test_a_fork_is_never_trusted(shop):
     result = shop.event("opened", "review", "--post", "--trust-head")
 
     assert (result.code, result.requests) == (2, [])
+
+
+def test_a_fork_is_reviewed_without_running_its_tests(shop):
+    shop.pull.fork = True
+    payload = shop.forge.comment_event(shop.pull, "/diffcrew review", "maintainer")
+    git(shop.repo, "switch", "--quiet", "main")
+    commit(shop.repo, {".diffcrew.yml": "test: {command: 'false'}"})
+
+    result = shop.on("issue_comment", payload, "review", "--post", "--run-tests", "--format=json")
+
+    assert (result.code, result.json["commands"]) == (1, [])
 
 
 def test_a_person_at_a_terminal_can_review_a_draft_from_a_fork(shop, hub):

@@ -28,6 +28,11 @@ class Errand:
     trigger: Trigger
     told: Pull | None  # the event's own account of the pull request
 
+    @property
+    def is_own_look(self) -> bool:
+        """A person asked for this at their own terminal."""
+        return self.trigger.kind == "request" and not is_ci(self.session.environ)
+
 
 @dataclass(frozen=True)
 class Arrival:
@@ -74,11 +79,10 @@ def _obey(command: Command, forge: Forge, pull: Pull, audience: Audience) -> Non
 
 def _source(errand: Errand, pull: Pull) -> Source:
     options, given = errand.session.options, errand.session.options.source
-    is_own_look = errand.trigger.kind == "request" and not is_ci(errand.session.environ)
-    if pull.is_fork and (options.trust_head or options.run_tests) and not is_own_look:
+    if pull.is_fork and options.trust_head and not errand.is_own_look:
         raise DiffcrewError(
             f"#{pull.number} comes from a fork, whose code is never trusted or run.\n"
-            "Give --trust-head and --run-tests only for branches of this repository."
+            "Give --trust-head only for branches of this repository."
         )
     return replace(
         given,

@@ -132,6 +132,7 @@ class Job:
         full: bool = False,
         max_cost: float | None = None,
         withheld: str | None = None,
+        may_run: bool = True,
     ) -> Report:
         options, settings = self._session.options, self.settings
         if max_cost is not None:
@@ -143,7 +144,7 @@ class Job:
             afresh=full or options.full,
             shard=options.shard,
             withheld=withheld,
-            run_tests=options.run_tests,
+            run_tests=options.run_tests and may_run,
             trust_head=options.trust_head,
         )
         with self._session.host(settings, self._recorder) as host:

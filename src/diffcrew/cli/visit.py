@@ -96,6 +96,7 @@ class Visit:
             full=bool(command and command.is_full and not withheld),
             max_cost=left,
             withheld=withheld,
+            may_run=self._errand.is_own_look or not here.pull.is_fork,
         )
         if report.gaps and not withheld and left < settings.max_cost:
             report = report.model_copy(update={"notes": (*report.notes, capped)})
