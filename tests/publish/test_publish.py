@@ -123,8 +123,14 @@ def test_a_missing_shard_is_incomplete_and_its_files_are_remembered(shop):
 
 @pytest.mark.parametrize(
     "second",
-    [{"shard": shard(1)}, {"shard": shard(2, 3)}, {"shard": shard(2), "head": "0" * 40}, {}],
-    ids=["doubled", "other count", "other commit", "no shard"],
+    [
+        {"shard": shard(1)},
+        {"shard": shard(2, 3)},
+        {"shard": shard(2), "head": "0" * 40},
+        {},
+        {"shard": shard(2).model_copy(update={"deal": "other"})},
+    ],
+    ids=["doubled", "other count", "other commit", "no shard", "other deal"],
 )
 def test_shards_that_do_not_belong_together_are_refused(shop, hub, second):
     result = publish(shop, saved(shop, shard=shard(1)), saved(shop, **second))
@@ -132,17 +138,17 @@ def test_shards_that_do_not_belong_together_are_refused(shop, hub, second):
     assert (result.code, hub.calls) == (2, [])
 
 
-def test_a_file_that_two_shards_share_is_listed_once_and_is_reviewed_only_if_both_finished():
+def test_shards_add_up_their_ledgers_states_and_costs_and_a_shared_finding_counts_once():
     def part(index, entry):
         usage = RunUsage(cost_usd=1, seconds=index, agents=[AgentUsage(name="tester", cost_usd=1)])
-        state = ReviewState(files={"a.py": FileMemory(reviewed=(f"d{index}",))})
+        state = ReviewState(files={entry.path: FileMemory(reviewed=(f"d{index}",))})
         parts = {"files": [entry], "usage": usage, "state": state}
         return reports.report(reports.finding(severity="low"), shard=shard(index), **parts)
 
-    failed = LedgerEntry(path="a.py", state="failed")
-    merged = merge_shards([part(1, failed), part(2, reports.reviewed("a.py"))])
+    failed, read = LedgerEntry(path="b.py", state="failed"), reports.reviewed("a.py")
+    merged = merge_shards([part(1, failed), part(2, read)])
 
-    assert (merged.files, merged.status, len(merged.issues)) == ((failed,), "incomplete", 1)
-    assert merged.state.files["a.py"].reviewed == ("d1", "d2")
+    assert (merged.files, merged.status, len(merged.issues)) == ((read, failed), "incomplete", 1)
+    assert [memory.reviewed for memory in merged.state.files.values()] == [("d1",), ("d2",)]
     assert (merged.usage.cost_usd, merged.usage.seconds) == (2, 2)
     assert [agent.cost_usd for agent in merged.usage.agents] == [2]

@@ -14,11 +14,10 @@ from diffcrew.cli.settings import load_settings
 from diffcrew.cli.work_tree import WorkTree
 from diffcrew.core.diff import Diff, FileDiff, Group
 from diffcrew.core.errors import DiffcrewError
-from diffcrew.core.findings import RANK, Finding
 from diffcrew.core.report import Report
-from diffcrew.core.settings import Settings
 from diffcrew.masking.secrets import mask_diff
 from diffcrew.review.anchor import Code
+from diffcrew.review.conclude import judged
 from diffcrew.review.ledger import Coverage
 
 
@@ -36,17 +35,12 @@ def scan_files(paths: Sequence[Path], flags: Mapping[str, object]) -> Report:
     ledger.finish(everything)
     return Report(
         kind="static",
-        issues=tuple(_judged(code.placed(each), settings) for each in checked.findings),
+        issues=tuple(judged(code.placed(each), settings, "static") for each in checked.findings),
         files=tuple(map(ledger.entry, files)),
         notes=checked.notes,
         fail_on=settings.fail_on,
         language=settings.language,
     )
-
-
-def _judged(finding: Finding, settings: Settings) -> Finding:
-    blocking = RANK[finding.severity] >= RANK[settings.fail_on_for(finding.path)]
-    return finding.model_copy(update={"blocking": blocking})
 
 
 def _find(paths: Sequence[Path]) -> tuple[Path, list[Path]]:

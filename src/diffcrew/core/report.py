@@ -56,6 +56,7 @@ class Override(Frozen):
 class Shard(Frozen):
     index: int  # from 1
     count: int
+    deal: str = ""  # a digest of which shard has which file; all shards of a run agree on it
 
 
 class Plan(Frozen):

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from diffcrew.core.agents import Effort
-from diffcrew.core.findings import FailOn
+from diffcrew.core.findings import RANK, FailOn, Finding
 from diffcrew.core.report import OnIncomplete
 
 SETTINGS_FILE = ".diffcrew.yml"
@@ -152,6 +152,10 @@ class Settings(Section):
     def fail_on_for(self, path: str) -> FailOn:
         chosen = [section.fail_on for section in self.for_path(path) if section.fail_on]
         return chosen[-1] if chosen else self.fail_on
+
+    def is_severe_enough(self, finding: Finding) -> bool:
+        """Whether the finding fails a review, once it has been checked."""
+        return RANK[finding.severity] >= RANK[self.fail_on_for(finding.path)]
 
 
 def matches(patterns: tuple[str, ...], path: str) -> bool:

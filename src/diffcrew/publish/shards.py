@@ -6,13 +6,12 @@ from typing import TypeVar
 
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.findings import RANK, Finding, worst_first
-from diffcrew.core.report import LedgerEntry, Report
-from diffcrew.core.state import FileMemory, ReviewState
+from diffcrew.core.report import Report
+from diffcrew.core.state import ReviewState
 from diffcrew.core.usage import AgentUsage, RunUsage
 from diffcrew.core.words import Words
 
 T = TypeVar("T")
-STATES = ("skipped", "reviewed", "failed")  # where shards share a file, the later one wins
 DEPTHS = ("full", "quick", "static")
 
 
@@ -36,7 +35,7 @@ def merge_shards(reports: Sequence[Report]) -> Report:
         fixed=_findings(f for report in reports for f in report.fixed if f.id not in still_open),
         dismissed=_findings(finding for report in reports for finding in report.dismissed),
         groups=_joined(report.groups for report in reports),
-        files=_ledger(file for report in reports for file in report.files),
+        files=tuple(sorted(_joined(r.files for r in reports), key=lambda file: file.path)),
         gaps=_joined([[gap] if missing else [], *(report.gaps for report in reports)]),
         notes=_joined(report.notes for report in reports),
         commands=_joined(report.commands for report in reports),
@@ -69,6 +68,11 @@ def _missing(reports: Sequence[Report]) -> list[str]:
     count = shards[0].count
     if count > 256 or not all(1 <= s.index <= s.count == count for s in shards):
         raise DiffcrewError("These shards disagree on how many there are. Give those of one run.")
+    if len({shard.deal for shard in shards}) > 1:
+        raise DiffcrewError(
+            "These shards divided the files differently, so some may be in none.\n"
+            "Run all of them again, with the same version and settings."
+        )
     given = Counter(shard.index for shard in shards)
     if doubled := [index for index, times in given.items() if times > 1]:
         raise DiffcrewError(f"Shard {doubled[0]}/{count} is given twice. Give each one once.")
@@ -85,13 +89,6 @@ def _findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted({f.id: f for f in mildest_first}.values(), key=worst_first))
 
 
-def _ledger(files: Iterable[LedgerEntry]) -> tuple[LedgerEntry, ...]:
-    def by_path(file: LedgerEntry) -> tuple[str, int, int]:
-        return file.path, STATES.index(file.state), DEPTHS.index(file.depth or "full")
-
-    return tuple({file.path: file for file in sorted(files, key=by_path)}.values())
-
-
 def _usage(usages: Sequence[RunUsage]) -> RunUsage:
     agents: dict[str, AgentUsage] = {}
     for agent in (agent for usage in usages for agent in usage.agents):
@@ -105,11 +102,6 @@ def _usage(usages: Sequence[RunUsage]) -> RunUsage:
 def _state(states: Sequence[ReviewState]) -> ReviewState | None:
     if len({state.fingerprint for state in states}) != 1:
         return None
-    files: dict[str, FileMemory] = {}
-    for path, memory in (item for state in states for item in state.files.items()):
-        known = files.get(path, FileMemory())
-        reviewed = _joined([known.reviewed, memory.reviewed])
-        findings = _findings([*known.findings, *memory.findings])
-        files[path] = memory.model_copy(update={"reviewed": reviewed, "findings": findings})
+    files = {path: memory for state in states for path, memory in state.files.items()}
     summaries = {name: text for state in states for name, text in state.summaries.items()}
     return states[0].model_copy(update={"files": files, "summaries": summaries})

@@ -42,7 +42,7 @@ def dump_report(report: Report) -> str:
             "usage": _usage(report.usage),
             **_fields(report, "fail_on on_incomplete language"),
             "override": report.override and _fields(report.override, "by reason"),
-            "shard": report.shard and _fields(report.shard, "index count"),
+            "shard": report.shard and _fields(report.shard, "index count deal"),
             "record": report.record,
             "state": report.state and report.state.model_dump(),  # it has a version of its own
         }

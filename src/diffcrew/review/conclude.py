@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from diffcrew.core.findings import RANK, Dropped, Finding, worst_first
+from diffcrew.core.findings import Dropped, Finding, worst_first
 from diffcrew.core.report import Depth, GroupEntry, LedgerEntry, Report
+from diffcrew.core.settings import Settings
 from diffcrew.core.state import FileMemory, ReviewState
 from diffcrew.core.words import Words
 from diffcrew.review.anchor import Code
@@ -41,7 +42,7 @@ def conclude(
     claims = [claim for claim in merged if not claim.refutation]
     claims += [Claim(finding, finding.path) for finding in harvest.static]
     findings = sorted(
-        (_judged(code.placed(c.finding), subject, kind) for c in claims), key=worst_first
+        (judged(code.placed(c.finding), settings, kind) for c in claims), key=worst_first
     )
     issues = tuple(finding for finding in findings if finding.id not in dismissed)
     open_ids = {finding.id for finding in findings}
@@ -59,7 +60,10 @@ def conclude(
         dropped=tuple(sorted(set(dropped), key=lambda each: (each.path, each.title, each.reason))),
         groups=groups,
         files=files,
-        gaps=(*sorted(set(coverage.failed.values())), *_unverified(issues, subject, kind, harvest)),
+        gaps=(
+            *sorted(set(coverage.failed.values())),
+            *_unverified(issues, settings, kind, harvest),
+        ),
         fail_on=settings.fail_on,
         on_incomplete=settings.on_incomplete,
         language=settings.language,
@@ -67,12 +71,8 @@ def conclude(
     )
 
 
-def _is_severe_enough(finding: Finding, subject: Subject) -> bool:
-    return RANK[finding.severity] >= RANK[subject.settings.fail_on_for(finding.path)]
-
-
-def _judged(finding: Finding, subject: Subject, kind: Depth) -> Finding:
-    blocking = _is_severe_enough(finding, subject) and (finding.verified or kind == "quick")
+def judged(finding: Finding, settings: Settings, kind: Depth) -> Finding:
+    blocking = settings.is_severe_enough(finding) and (finding.verified or kind == "quick")
     return finding.model_copy(update={"blocking": blocking})
 
 
@@ -82,16 +82,16 @@ def _dropped(claim: Claim) -> Dropped:
 
 
 def _unverified(
-    issues: Iterable[Finding], subject: Subject, kind: Depth, harvest: Harvest
+    issues: Iterable[Finding], settings: Settings, kind: Depth, harvest: Harvest
 ) -> list[str]:
     """A finding that might block, had it been checked, must not leave the review green."""
     count = sum(
-        not issue.verified and (issue.severity == "high" or _is_severe_enough(issue, subject))
+        not issue.verified and (issue.severity == "high" or settings.is_severe_enough(issue))
         for issue in issues
     )
     if kind != "full" or not count:
         return []
-    say = Words(subject.settings.language)
+    say = Words(settings.language)
     gap = say("Findings that could not be verified: {count}. Run the review again.", count=count)
     return [gap, *sorted(harvest.docket.failures - set(harvest.coverage.failed.values()))]
 

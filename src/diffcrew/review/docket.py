@@ -53,7 +53,7 @@ class Docket:
         self.claims[claim_id] = replace(self.claims[claim_id], refutation=reason or "Refuted.")
 
     def _matters(self, finding: Finding) -> bool:
-        return finding.severity != "low" or self._settings.fail_on_for(finding.path) == "low"
+        return finding.severity != "low" or self._settings.is_severe_enough(finding)
 
     def _is_repeat(self, claim: Claim) -> bool:
         finding = claim.finding

@@ -20,7 +20,7 @@ from diffcrew.review.crew import Crew
 from diffcrew.review.estimate import full_estimate, quick_estimate
 from diffcrew.review.ledger import Coverage
 from diffcrew.review.pieces import unreviewed
-from diffcrew.review.shards import share, weight
+from diffcrew.review.shards import deal, digest, weight
 
 # Raising a cap or a deadline must resume a review, not start it again.
 _SHAPING_SETTINGS = {"model", "effort", "language", "instructions", "paths", "agents", "on_call"}
@@ -64,6 +64,7 @@ class Schedule:
     index: Index
     share_of_cap: float
     elsewhere: frozenset[str]  # the files of other shards
+    shard: Shard | None
 
 
 def schedule(
@@ -86,7 +87,11 @@ def schedule(
     if shard:
         # Dealt from the whole change, so that shards agree even if their earlier states do not.
         deck = group_files(readable, index)
-        groups = tuple(share(deck, shard))
+        hands = deal(deck, shard.count)
+        groups, shard = (
+            tuple(hands[shard.index - 1]),
+            shard.model_copy(update={"deal": digest(hands)}),
+        )
         share_of_cap = weight(groups) / weight(deck) if groups else 1 / shard.count
         others = {file.path for file in readable} - {p for group in groups for p in group.paths}
         files, earlier = _for_shard(files, earlier, others, shard)
@@ -100,7 +105,7 @@ def schedule(
     is_short = sum(each.estimate.cost_usd for each in work) > cap
     work.sort(key=lambda each: risk(each.group) if is_short else each.group.tokens, reverse=True)
     elsewhere = frozenset(everything - {file.path for file in files})
-    return Schedule(files, fresh, tuple(work), earlier, index, share_of_cap, elsewhere)
+    return Schedule(files, fresh, tuple(work), earlier, index, share_of_cap, elsewhere, shard)
 
 
 def preview(subject: Subject, kind: Depth, shard: Shard | None = None) -> Plan:

@@ -127,7 +127,7 @@ class _Review:
             update={
                 "notes": (*subject.notes, *cut),
                 "usage": self.host.recorder.usage(self.budget.spent),
-                "shard": order.shard,
+                "shard": planned.shard,
                 "state": order.earlier if order.kind == "static" else report.state,
             }
         )
