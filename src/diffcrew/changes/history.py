@@ -100,6 +100,15 @@ class History:
                 )
             self._origin.deepen(gaps, depth)
 
+    def connect(self, start: str, head: Revision) -> None:
+        """Fetch the change's own commits, if that works: their messages and patches help."""
+        if not self._origin or not (cut_off := self._repository.cut_off()):
+            return
+        commits = self._repository.text("rev-list", f"{start}..{head.id}", "--").split()
+        if gaps := cut_off.intersection(commits):
+            with suppress(FetchError):
+                self._origin.deepen(gaps, _DEPTHS[0])
+
     def _gaps(self, base: str, head: str, candidate: str) -> set[str]:
         """The cut-off commits behind which a later merge base than `candidate` may lie."""
         cut_off = self._repository.cut_off()

@@ -72,7 +72,7 @@ class Origin:
 
 
 def _connection_config(repository: Repository) -> _Config:
-    """The settings for reaching origin, as the clone sees them: includeIf does not fit the store."""
+    """How to reach origin, read in the clone itself: includeIf would not match the store."""
     given = {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")}
     listing = repository.git("config", "-z", "--get-regexp", _CONNECTION, ok=(0, 1), env=given)
     records = (record.partition("\n") for record in os.fsdecode(listing).split("\0")[:-1])

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from diffcrew.changes.compare import diff_between
-from diffcrew.changes.git import Repository, open_repository
+from diffcrew.changes.fitting import fit
+from diffcrew.changes.git import Repository, find_repository, open_repository
 from diffcrew.changes.history import History, Revision
+from diffcrew.changes.piped import files_of, read_messages, read_sections
 from diffcrew.changes.remote import Origin
 from diffcrew.changes.tree import Tree
 from diffcrew.core.diff import Diff, FileDiff
@@ -63,6 +65,10 @@ class Change:
 def open_change(folder: Path, source: Source) -> Iterator[Change]:
     """The change, whose trees can be read until the block ends."""
     _check(source)
+    if source.patch is not None:
+        with find_repository(folder) as found:
+            yield _piped(found, source, source.patch)
+        return
     with open_repository(folder) as repository:
         history = History(repository, Origin(repository, source.token) if source.fetch else None)
         names = [name for name in (source.base, source.head, source.merge_base) if name]
@@ -100,6 +106,7 @@ def _committed(repository: Repository, history: History, source: Source) -> Chan
         notes = [note]
     if source.merge_base:
         start = history.revision(source.merge_base).id
+        history.connect(start, head)
     else:
         start = history.merge_base(base, head)
     if start == head.id:
@@ -133,6 +140,26 @@ def _uncommitted(repository: Repository, history: History, source: Source) -> Ch
         tip = start = repository.resolve("HEAD") or repository.empty_commit()
         messages = []
     return _change(source, Trees(repository, *map(repository.tree, (tip, start, head))), messages)
+
+
+def _piped(repository: Repository | None, source: Source, patch: bytes) -> Change:
+    sections, messages = read_sections(patch), read_messages(patch)
+    if not sections:
+        return Change(_diff(source, (), None, ()), None, ("The diff on standard input is empty.",))
+    named = [section for section in sections if section.file.skipped or section.file.unread]
+    shown = [section for section in sections if not (section.file.skipped or section.file.unread)]
+    is_mixed = not {s.file.path for s in named}.isdisjoint(s.file.path for s in shown)
+    commits = fit(repository, shown) if repository and shown and not is_mixed else None
+    if repository and commits:
+        old, new = map(repository.tree, commits)
+        trees = Trees(repository, old, old, new)
+        files = diff_between(repository, old.id, new.id) + files_of(named)
+        return Change(_diff(source, files, trees, messages), trees)
+    files = files_of(sections)
+    notes = ["The diff fits no commit here, so it is reviewed from its own text, without look-ups."]
+    if len(files) < len(sections):
+        notes.append("Where several commits change a file, each one's own line numbers are used.")
+    return Change(_diff(source, files, None, messages), None, tuple(notes))
 
 
 def _change(
