@@ -21,6 +21,8 @@ COMMANDS = {
     "run": "diffcrew.cli.run",
     "fix": "diffcrew.cli.fix",
     "agents": "diffcrew.cli.agents",
+    "init": "diffcrew.cli.init",
+    "doctor": "diffcrew.cli.doctor",
 }
 WRONG_CALL, INCOMPLETE, KILLED_BY = 2, 3, 128
 
