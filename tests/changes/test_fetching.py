@@ -1,0 +1,106 @@
+import base64
+import os
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from diffcrew.core.errors import DiffcrewError
+from support.changes import changed_paths, contents, read_change
+from support.repos import branch, commit, git
+
+LOGIN = "Basic " + base64.b64encode(b"x-access-token:dummy").decode()
+
+
+@pytest.fixture
+def commits(repo):
+    """A pull request of two commits whose base has moved on, and its test merge."""
+    start, _ = branch(repo, {"a.py": "1\n"}, {"a.py": "2\n"})
+    head = commit(repo, {"a.py": "3\n"}, "Second")
+    git(repo, "switch", "main")
+    tip = commit(repo, {"b.py": "1\n"})
+    git(repo, "switch", "--create", "merge")
+    git(repo, "merge", "--no-edit", "feature")
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    return start, tip, head
+
+
+def clone(repo, *options):
+    git(repo.parent, "clone", *options, repo.as_uri(), "clone")
+    return repo.parent / "clone"
+
+
+@pytest.fixture
+def private_url(repo):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.headers.get_all("Authorization") != [LOGIN]:
+                return self.send_error(403)
+            path, _, query = self.path.partition("?")
+            variables = {
+                "GIT_PROJECT_ROOT": str(repo.parent),
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+                "REQUEST_METHOD": self.command,
+                "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+            }
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            answer = subprocess.check_output(
+                ["git", "http-backend"], input=body, env=os.environ | variables
+            )
+            return self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer)
+
+        def do_POST(self):
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}/repo"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("told", [False, True])
+@pytest.mark.parametrize("options", [["--depth=1"], ["--depth=1", "--filter=blob:none"]])
+def test_a_depth_1_checkout_gets_its_commits_and_stays_as_it_was(repo, commits, told, options):
+    start, _, head = commits
+    checkout = clone(repo, *options)
+    before = contents(checkout)
+    change = read_change(
+        checkout, base="main", head=head, fetch=True, merge_base=start if told else None
+    )
+    assert (change.diff.base, change.trees.rules.id, change.diff.head) == commits
+    assert [file.path for file in change.diff.files] == ["a.py"]
+    assert (change.diff.title, change.diff.description) == ("Change", "Second")
+    assert contents(checkout) == before
+
+
+def test_without_fetching_a_shallow_clone_names_the_cure(repo, commits):
+    checkout = clone(repo, "--depth=1", "--no-single-branch", "--branch=feature")
+    with pytest.raises(DiffcrewError, match="fetch-depth: 0"):
+        read_change(checkout, base="main")
+
+
+def test_a_full_clone_that_lacks_the_base_gets_it(repo, commits):
+    checkout = clone(repo, "--single-branch", "--branch=feature")
+    before = contents(checkout)
+    assert changed_paths(checkout, base="origin/main", fetch=True) == ["a.py"]
+    assert contents(checkout) == before
+
+
+def test_a_private_origin_takes_the_token_or_the_checkouts_header(repo, commits, private_url):
+    checkout = clone(repo, "--depth=1")
+    git(checkout, "remote", "set-url", "origin", private_url)
+    source = {"base": "main", "head": commits[2], "fetch": True}
+    with pytest.raises(DiffcrewError, match="fetch-depth: 0") as refusal:
+        read_change(checkout, **source, token="mistaken")
+    assert "mistaken" not in str(refusal.value)
+    assert changed_paths(checkout, **source, token="dummy") == ["a.py"]
+
+    included = str(repo.parent / "credentials")
+    header = f"http.{private_url.removesuffix('repo')}.extraheader"
+    git(checkout, "config", "--file", included, header, f"AUTHORIZATION: {LOGIN}")
+    git(checkout, "config", f"includeIf.gitdir:{checkout.resolve()}/.git.path", included)
+    assert changed_paths(checkout, **source, token="mistaken") == ["a.py"]
