@@ -1,149 +1,130 @@
-"""Finds the two commits that a piped diff lies between, making those that do not exist."""
+"""Makes commits of a piped diff in the temporary store, so that agents can look around it."""
 
-import hashlib
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from diffcrew.changes.git import Repository
-from diffcrew.changes.piped import HUNK, Section
-from diffcrew.changes.tree import REGULAR, Tree
+from diffcrew.changes.git import GitError, Repository
+from diffcrew.changes.sections import Section
+from diffcrew.changes.tree import decode_path
+from diffcrew.changes.unified import Patch
 from diffcrew.core.errors import DiffcrewError
 
-_RECENT_COMMITS = 100
-_PLAIN_NAME = re.compile(r"(?!\.\.?$|(?i:\.git)$)[^\\\0]+")
+_RECENT_COMMITS = 500
 
 
-class _File(NamedTuple):
-    mode: str
-    content: bytes
+class Fit(NamedTuple):
+    """The two sides of a diff, and the clone's own commit that it was found at."""
+
+    base: str
+    head: str
+    anchor: str
 
 
-_Files = dict[str, _File | None]
+class _Side(NamedTuple):
+    """A commit that may be one side of the diff."""
+
+    commit: str
+    is_new: bool
+    anchor: str
 
 
-class _MisfitError(Exception):
-    """The diff was not made from these files."""
-
-
-def fit(repository: Repository, sections: Sequence[Section]) -> tuple[str, str] | None:
-    """The old and new commit, if either side of the diff is HEAD or its new side the work tree."""
-    paths = {
-        path
-        for section in sections
-        for path in (section.file.path, section.file.old_path, section.copied_from)
-        if path
-    }
-    if not all(_PLAIN_NAME.fullmatch(name) for path in paths for name in path.split("/")):
+def fit(repository: Repository, patches: Sequence[Patch]) -> Fit | None:
+    """Where the patches, oldest first, belong in this clone. Binary files are left out."""
+    sections = _text_sections(patches)
+    if not sections:
         return None
+    for side in _sides(repository, patches):
+        if _ids_agree(repository, side.commit, sections, side.is_new):
+            # Without context lines, only the ids show that a hunk is in its place.
+            exact = all(section.old_id or not section.hunks for section in sections)
+            if found := _fit_at(repository, side, patches, exact):
+                if not _ids_agree(repository, found.head, sections, is_new=True):
+                    raise DiffcrewError(
+                        "The diff does not give the files that its `index` lines name: it is cut "
+                        "short, edited or made with -w.\nPipe it again, whole and unedited."
+                    )
+                return found
+    head = repository.resolve("HEAD")
+    return _fit_at(repository, _Side(head, False, head), patches, exact=False) if head else None
+
+
+def without(repository: Repository, commit: str, sections: Iterable[Section]) -> str:
+    """A commit's tree less the files that these sections change."""
+    names = b"".join(section.new + b"\0" for section in sections if section.new)
+    if not names:
+        return commit
+    with _index(repository, commit) as env:
+        repository.git("update-index", "--force-remove", "-z", "--stdin", stdin=names, env=env)
+        return repository.git("write-tree", env=env).decode().strip()
+
+
+def _sides(repository: Repository, patches: Sequence[Patch]) -> Iterator[_Side]:
+    """The quickest to try come first."""
+    if last := patches[-1].commit and repository.resolve(patches[-1].commit):
+        yield _Side(last, True, last)
     head = repository.resolve("HEAD") or repository.empty_commit()
-    committed = _read(repository.tree(head), paths)
-    # Lines added at a file's end fit both ways; the side with more lines is the better proof.
-    patch = b"".join(section.patch for section in sections)
-    grows = patch.count(b"\n+") >= patch.count(b"\n-")
-    for backwards in (grows, not grows):
-        if other := _other_side(committed, sections, backwards):
-            made = _commit(repository, head, other)
-            return (_existing(repository, made, head), head) if backwards else (head, made)
-    with suppress(DiffcrewError):  # no work tree, or one that git cannot read
-        edited = _read(repository.tree(repository.snapshot(staged=False)), paths)
-        if before := _other_side(edited, sections, backwards=True):
-            old = _existing(repository, _commit(repository, head, before), head)
-            return old, _commit(repository, head, edited)
+    yield _Side(head, True, head)
+    yield _Side(head, False, head)
+    for staged in (True, False):
+        with suppress(DiffcrewError):  # a bare clone, or a merge with conflicts
+            yield _Side(repository.snapshot(staged), True, head)
+
+
+def _ids_agree(
+    repository: Repository, commit: str, sections: Sequence[Section], is_new: bool
+) -> bool:
+    """Whether a commit has the files that the diff says it has on that side."""
+    expected: dict[bytes, str | None] = {}
+    for section in sections if is_new else reversed(sections):
+        other, name = (section.old, section.new) if is_new else (section.new, section.old)
+        if other and not section.is_copy:
+            expected[other] = None
+        if name:
+            expected[name] = section.new_id if is_new else section.old_id
+    tree = repository.tree(commit)
+    entries = ((tree.entry(decode_path(name)), id) for name, id in expected.items())
+    return all(entry and entry.id.startswith(id) for entry, id in entries if id is not None)
+
+
+def _fit_at(
+    repository: Repository, side: _Side, patches: Sequence[Patch], exact: bool
+) -> Fit | None:
+    options = ("--unidiff-zero",) if exact else ()
+    log = repository.text("log", "--format=%T %H", f"-{_RECENT_COMMITS}", side.anchor, "--")
+    known = dict(line.split() for line in reversed(log.split("\n")))
+    with suppress(GitError), _index(repository, side.commit) as env:
+        base = side.commit
+        if side.is_new:
+            for patch in reversed(patches):
+                start = _apply(repository, env, patch, *options, "--reverse")
+            base = known.get(start) or repository.commit(start, side.anchor, "Before the diff")
+        head = base
+        for patch in patches:
+            end = _apply(repository, env, patch, *options)
+            head = repository.commit(end, head, "The diff")
+        if len(patches) == 1 and end == repository.resolve(base, "tree"):
+            return None  # git lets a change of mode apply twice
+        is_known = base in known.values() and base != side.anchor == known.get(end)
+        return Fit(base, side.anchor if is_known else head, side.anchor)
     return None
 
 
-def _read(tree: Tree, paths: set[str]) -> _Files:
-    files: _Files = {}
-    for path in paths:
-        entry, content = tree.entry(path), tree.read(path)
-        files[path] = _File(entry.mode, content) if entry and content is not None else None
-    return files
+def _apply(repository: Repository, env: Mapping[str, str], patch: Patch, *options: str) -> str:
+    if text := b"".join(section.as_patch() for section in _text_sections([patch])):
+        strict = ("--whitespace=nowarn", "--no-ignore-whitespace")
+        repository.git("apply", "--cached", *strict, *options, stdin=text, env=env)
+    return repository.git("write-tree", env=env).decode().strip()
 
 
-def _other_side(files: _Files, sections: Sequence[Section], backwards: bool) -> _Files | None:
-    # `git format-patch` puts the oldest commit first, `git log -p` the newest.
-    for ordered in (sections[::-1], sections) if backwards else (sections, sections[::-1]):
-        result = dict(files)
-        with suppress(_MisfitError):
-            for section in ordered:
-                _apply(result, section, backwards)
-            return result
-    return None
+def _text_sections(patches: Sequence[Patch]) -> list[Section]:
+    return [section for patch in patches for section in patch.sections if not section.is_binary]
 
 
-def _apply(files: _Files, section: Section, backwards: bool) -> None:
-    file = section.file
-    if backwards and section.copied_from and files[file.path]:
-        files[file.path] = None
-        return
-    old = section.copied_from or (None if file.status == "added" else file.old_path or file.path)
-    new = None if file.status == "deleted" else file.path
-    sides = [(old, file.old_mode, section.blobs[0]), (new, file.new_mode, section.blobs[1])]
-    (source, source_mode, blob), (target, mode, _) = sides[::-1] if backwards else sides
-    start = files[source] if source else _File(REGULAR, b"")
-    if start is None or (target and target != source and files[target]):
-        raise _MisfitError
-    if source and (source_mode not in (None, start.mode) or not _has_id(start.content, blob)):
-        raise _MisfitError
-    content = _patched(start.content, section.patch, backwards)
-    if (content and not target) or mode not in (None, REGULAR, "100755", "120000"):
-        raise _MisfitError
-    if source and not section.copied_from:
-        files[source] = None
-    if target:
-        files[target] = _File(mode or start.mode, content)
-
-
-def _has_id(content: bytes, prefix: str) -> bool:
-    blob = b"blob %d\0%b" % (len(content), content)
-    ids = (hashlib.new(name, blob, usedforsecurity=False) for name in ("sha1", "sha256"))
-    return any(id.hexdigest().startswith(prefix) for id in ids)
-
-
-def _patched(content: bytes, patch: bytes, backwards: bool) -> bytes:
-    """Each hunk must match at the very line that it names, so findings keep the diff's numbers."""
-    lines = re.findall(rb"[^\n]*\n|[^\n]+", content)
-    dropped, gained = (b"+", b"-") if backwards else (b"-", b"+")
-    result: list[bytes] = []
-    at = 0
-    for line, no_newline in re.findall(rb"([^\n]*\n)(\\[^\n]*\n)?", patch):
-        if header := HUNK.match(line):
-            first, count = header.group(3, 4) if backwards else header.group(1, 2)
-            start = int(first) - bool(int(count or 1))
-            if not at <= start <= len(lines):
-                raise _MisfitError
-            result += lines[at:start]
-            at = start
-            continue
-        text = line[1:-1] if no_newline else line[1:]
-        if line[:1] != gained:
-            if lines[at : at + 1] != [text]:
-                raise _MisfitError
-            at += 1
-        if line[:1] != dropped:
-            result.append(text)
-    return b"".join(result + lines[at:])
-
-
-def _commit(repository: Repository, parent: str, files: Mapping[str, _File | None]) -> str:
-    """fast-import rewrites only the folders that change; an index would list every file."""
-    script = [b"commit refs/piped\nmark :1\ncommitter diffcrew <> 0 +0000\ndata 0"]
-    script.append(f"from {parent}".encode())
-    for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
-        quoted = b'"%b"' % b"".join(b"\\%03o" % byte for byte in path.encode())
-        if file is None:
-            script.append(b"D " + quoted)
-        else:
-            script.append(b"M %b inline %b" % (file.mode.encode(), quoted))
-            script.append(b"data %d\n%b" % (len(file.content), file.content))
-    stdin = b"\n".join([*script, b"", b"get-mark :1\n"])
-    return repository.in_store("fast-import", "--quiet", "--force", stdin=stdin).decode().strip()
-
-
-def _existing(repository: Repository, made: str, head: str) -> str:
-    """The recent commit that has the same files as one that we made, or else that one."""
-    tree = repository.resolve(made, "tree")
-    log = repository.text("log", f"-{_RECENT_COMMITS}", "--format=%T %H", head, "--")
-    return next((line.split()[1] for line in log.split("\n") if line.split()[0] == tree), made)
+@contextmanager
+def _index(repository: Repository, commit: str) -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory(dir=repository.store) as scratch:
+        env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        repository.git("read-tree", "--no-sparse-checkout", commit, env=env)
+        yield env

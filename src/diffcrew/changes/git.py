@@ -147,6 +147,11 @@ class Repository:
         found = self.text("rev-parse", "--verify", "-q", "--end-of-options", name, ok=(0, 1, 128))
         return found if found.isalnum() else None
 
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """False, too, when this clone lacks either commit."""
+        found = self.text("merge-base", older, newer, ok=(0, 1, 128))
+        return found.startswith(older)
+
     def tree(self, revision: str) -> Tree:
         """The files of a commit or tree."""
         if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision):

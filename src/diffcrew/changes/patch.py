@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from unidiff import PatchSet
+from unidiff.patch import PatchSet
 
 from diffcrew.changes import limits
 from diffcrew.core.diff import FileDiff, Hunk, Line

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from diffcrew.changes import piped
 from diffcrew.changes.compare import diff_between
 from diffcrew.changes.fitting import fit
 from diffcrew.changes.git import Repository, find_repository, open_repository
 from diffcrew.changes.history import History, Revision
-from diffcrew.changes.piped import files_of, read_messages, read_sections
 from diffcrew.changes.remote import Origin
 from diffcrew.changes.tree import Tree
+from diffcrew.changes.unified import read_patches
 from diffcrew.core.diff import Diff, FileDiff
 from diffcrew.core.errors import DiffcrewError
 
@@ -23,6 +24,7 @@ _TITLE_CHARACTERS = 200
 _DESCRIPTION_CHARACTERS = 4000
 _QUICK_INDEX_BYTES = 1_000_000  # about 10,000 files
 _STATUS_SECONDS = 2
+_TEXT_ONLY = "The diff fits no commit here, so it is reviewed from its own text, without look-ups."
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Change:
     diff: Diff
     trees: Trees | None
     notes: tuple[str, ...] = ()
+    rules: Tree | None = None  # where settings and agents come from, even without trees
 
 
 @contextmanager
@@ -81,15 +84,15 @@ def _check(source: Source) -> None:
     for option, name in (("--base", source.base), ("--head", source.head)):
         if name is not None and not name.strip():
             raise DiffcrewError(f"{option} is empty. Name a branch or commit, or leave it out.")
-    piped = source.patch is not None
+    is_piped = source.patch is not None
     heads = {
         "--head": source.head,
         "--staged": source.staged,
         "--uncommitted": source.uncommitted,
-        "a diff on standard input": piped,
+        "a diff on standard input": is_piped,
     }
     chosen = [option for option, given in heads.items() if given]
-    if piped and source.base:
+    if is_piped and source.base:
         chosen.insert(0, "--base")
     if len(chosen) > 1:
         raise DiffcrewError(f"{' and '.join(chosen)} name different changes. Give only one.")
@@ -142,31 +145,29 @@ def _uncommitted(repository: Repository, history: History, source: Source) -> Ch
     return _change(source, Trees(repository, *map(repository.tree, (tip, start, head))), messages)
 
 
-def _piped(repository: Repository | None, source: Source, patch: bytes) -> Change:
-    sections, messages = read_sections(patch), read_messages(patch)
-    if not sections:
-        return Change(_diff(source, (), None, ()), None, ("The diff on standard input is empty.",))
-    named = [section for section in sections if section.file.skipped or section.file.unread]
-    shown = [section for section in sections if not (section.file.skipped or section.file.unread)]
-    is_mixed = not {s.file.path for s in named}.isdisjoint(s.file.path for s in shown)
-    commits = fit(repository, shown) if repository and shown and not is_mixed else None
-    if repository and commits:
-        old, new = map(repository.tree, commits)
-        trees = Trees(repository, old, old, new)
-        files = diff_between(repository, old.id, new.id) + files_of(named)
-        return Change(_diff(source, files, trees, messages), trees)
-    files = files_of(sections)
-    notes = ["The diff fits no commit here, so it is reviewed from its own text, without look-ups."]
-    if len(files) < len(sections):
-        notes.append("Where several commits change a file, each one's own line numbers are used.")
-    return Change(_diff(source, files, None, messages), None, tuple(notes))
+def _piped(repository: Repository | None, source: Source, text: bytes) -> Change:
+    patches = piped.oldest_first(read_patches(text), repository)
+    messages = [message for patch in patches[:_MESSAGES] if (message := piped.message(patch))]
+    found = fit(repository, patches) if repository else None
+    sections = [section for patch in patches for section in patch.sections]
+    unfitted = [section for section in sections if section.is_binary or not found]
+    files = piped.own_files(unfitted)
+    rules = piped.rules_for(repository, found, unfitted) if repository else None
+    if not (repository and rules and found):
+        notes = (_TEXT_ONLY if files else "The diff on standard input is empty.",)
+        return Change(_diff(source, files, None, messages), None, notes, rules)
+    trees = Trees(repository, rules, repository.tree(found.base), repository.tree(found.head))
+    fitted = diff_between(repository, found.base, found.head)
+    by_path = {file.path: file for file in (*files, *fitted)}
+    files = tuple(by_path[path] for path in sorted(by_path))
+    return Change(_diff(source, files, trees, messages), trees, (), rules)
 
 
 def _change(
     source: Source, trees: Trees, messages: Sequence[str], notes: Sequence[str] = ()
 ) -> Change:
     files = diff_between(trees.repository, trees.base.id, trees.head.id)
-    return Change(_diff(source, files, trees, messages), trees, tuple(notes))
+    return Change(_diff(source, files, trees, messages), trees, tuple(notes), trees.rules)
 
 
 def _diff(

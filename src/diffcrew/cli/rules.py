@@ -28,7 +28,7 @@ def is_ci(environ: Mapping[str, str]) -> bool:
 def subject_of(change: Change, options: ReviewOptions, environ: Mapping[str, str]) -> Subject:
     trees, trust_head = change.trees, options.trust_head
     loader = _Loader(change, environ, options.flags, options.agents)
-    rules = (trees.head if trust_head else trees.rules) if trees else None
+    rules = trees.head if trees and trust_head else change.rules
     edited = [] if trust_head else [path for path in _paths(change) if _is_rule(path)]
     notes = list(change.notes)
     try:
@@ -42,7 +42,8 @@ def subject_of(change: Change, options: ReviewOptions, environ: Mapping[str, str
         notes.append(say("The base's rules are broken, so defaults apply: {why}", why=error))
     if trees and edited:
         notes.append(_on_edited_rules(edited, loader.problems(trees.head, edited), settings))
-    diff = replace(change.diff, files=set_aside(change.diff.files, rules, settings))
+    files = set_aside(change.diff.files, rules, settings, trees.head if trees else None)
+    diff = replace(change.diff, files=files)
     guidelines = Guidelines(rules, settings)
     return Subject(
         replace(change, diff=diff), settings, crew, guidelines, rules, tuple(map(mask, notes))
