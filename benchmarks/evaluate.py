@@ -20,6 +20,8 @@ from evaluation import plain
 from evaluation.cases import Case, Remark, build, git, load_cases, obtain
 from evaluation.scoring import Pair, Score, is_near, is_on_line, matched
 
+from diffcrew.render.escape import one_line
+
 Entry = tuple[list[Remark], float]  # findings, and their cost
 
 
@@ -102,7 +104,7 @@ def account(case: Case, findings: list[Remark], pairs: list[Pair]) -> list[str]:
     rows = [("hit", finding) for _, finding in pairs]
     rows += [("missed", label) for label in case.labels if label not in used]
     rows += [("unmatched", finding) for finding in findings if finding not in used]
-    return [f"- {kind}: {r.path}:{r.line}-{r.end_line} {r.text}" for kind, r in rows]
+    return [f"- {kind}: {r.path}:{r.line}-{r.end_line} {one_line(r.text)}" for kind, r in rows]
 
 
 def table(cases: list[Case], results: list[dict[str, Score]]) -> str:

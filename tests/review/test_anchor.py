@@ -33,7 +33,10 @@ CODE = Code([added("app/load.py", SOURCE), added("app/save.py", "out.write(data)
         ("if not data:\n  return None", 1, (5, 6)),
         ("+    if not data:\n+        return None", 1, (5, 6)),
         ("     4\t    data = open(path).read()", 1, (4, 4)),
-        ("data = open(path).read()\n    ...\n    parse", 1, (4, 4)),
+        ("data = open(path).read()\n    ...\n    return parse(data)", 1, (4, 7)),
+        ("if not path:\n...\nreturn None", 1, (2, 3)),
+        ("data = open(path).read()\n...\nmade_up()", 1, (4, 4)),
+        ("data = open(path).read()\n    made_up()", 1, (4, 4)),
     ],
 )
 def test_the_quote_fixes_the_line(quote, near, lines):

@@ -153,3 +153,16 @@ def test_shards_cover_every_file_once_and_share_the_cap(repo):
     assert sorted(f["path"] for shard in shards for f in shard["files"]) == [*paths, "uv.lock"]
     assert [len(shard["groups"]) for shard in shards] == [2, 2, 2]
     assert review(repo, crew(), "--shard=1/3", "--max-cost=0.09").code == 3
+
+
+def test_an_edit_inside_a_quoted_block_leaves_the_finding_to_the_verifier(repo):
+    shop(repo)
+    block = BUG | {"quote": "amount = sum(prices)\n...\nreturn amount"}
+    [before] = review(repo, crew(code_reviewer=report(block))).json["issues"]
+    commit(repo, {"shop/cart.py": BUGGY_CART.replace("sum(prices)", "math.fsum(prices)")})
+
+    result = review(repo, crew())
+
+    [after] = result.json["issues"]
+    assert (before["line"], before["end_line"]) == (4, 6)
+    assert (after["id"], after["line"], result.roles.count("verifier")) == (before["id"], 5, 1)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
 from diffcrew.core.diff import FileDiff, Line
@@ -12,8 +12,9 @@ from diffcrew.core.findings import Finding
 from diffcrew.masking.secrets import mask
 
 EXCERPT_MARGIN, EXCERPT_LINES, EXCERPT_WIDTH = 2, 12, 240
-MAX_QUOTE = 2_000
+MAX_QUOTE, MAX_BLOCK_LINES = 2_000, 30
 LEAST_TELLING_LINE = 12  # characters; a shorter line is too common to stand for a longer quote
+_GAP = re.compile(r"\n[ \t+-]*(?:\.\.\.|…)[ \t]*\n")
 _COPIED_PREFIX = re.compile(r"(?m)^(?:[+-]| *\d+[\t:→])")
 
 
@@ -48,6 +49,9 @@ class Code:
     def locate(self, path: str, quote: str, near: int, others: Sequence[str] = ()) -> Anchor | None:
         """The likeliest match in `path`, or else the only one in the diffs of `others`."""
         path = self._meant(path)
+        first, *rest = _GAP.split(quote)
+        if rest and (start := self.locate(path, first, near, others)):
+            return self._through(start, rest[-1])
         for reading in _readings(quote):
             if anchor := _likeliest(self._in_file(path, reading), near):
                 return anchor if reading == quote else _partial(anchor, quote)
@@ -65,6 +69,13 @@ class Code:
             if match.is_removed == finding.removed and (match.is_whole or is_cut)
         )
         return _likeliest(matches, finding.line)
+
+    def remnant(self, finding: Finding) -> Anchor | None:
+        """A line of an earlier finding's block that has outlived an edit to the rest."""
+        rows = sorted(finding.quote.split("\n"), key=lambda row: -len(row.strip()))
+        telling = (row for row in rows if len(squashed(row)) >= LEAST_TELLING_LINE)
+        anchors = (self.follow(finding.model_copy(update={"quote": row})) for row in telling)
+        return next(filter(None, anchors), None)
 
     def head_lines(self, path: str) -> list[Line]:
         if path not in self._head_lines:
@@ -117,6 +128,17 @@ class Code:
         start = next((index for index, line in enumerate(lines) if quoted in line.text), 0)
         return lines[max(0, start - EXCERPT_MARGIN) :][:EXCERPT_LINES]
 
+    def _through(self, start: Anchor, last: str) -> Anchor:
+        """From a block's first lines to its last ones. Indentation tells one `}` from another."""
+        below = self.around(start.path, start.end_line + 1, start.line + MAX_BLOCK_LINES)
+        ends = list(_matches(start.path, [line for line in below if line.new], last))
+        if start.is_removed or not ends:
+            return replace(start, is_whole=False)
+        end = min(ends, key=lambda each: (each.quote.rstrip() != last.rstrip(), not each.is_whole))
+        lines = [line for line in self.around(start.path, start.line, end.end_line) if line.new]
+        is_sure = start.is_whole and end.is_whole and len(ends) == 1
+        return Anchor(start.path, start.line, end.end_line, tuple(lines), is_sure)
+
     def _meant(self, path: str) -> str:
         for name in (path, re.sub(r"^(\./|/|[ab]/)", "", path)):
             if name in self.files or name in self._renamed:
@@ -152,7 +174,7 @@ def _readings(quote: str) -> Iterator[str]:
 
 def _partial(anchor: Anchor, quote: str) -> Anchor:
     is_whole = squashed(_COPIED_PREFIX.sub("", quote)) == squashed(anchor.quote)
-    return Anchor(anchor.path, anchor.line, anchor.end_line, anchor.lines, is_whole)
+    return replace(anchor, is_whole=is_whole)
 
 
 def _matches(path: str, lines: Sequence[Line], quote: str) -> Iterator[Anchor]:

@@ -1,7 +1,7 @@
 """Carries the findings of the last review over to this one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from diffcrew.changes.kinds import is_test
 from diffcrew.core.diff import FileDiff
 from diffcrew.core.findings import Finding
 from diffcrew.core.state import ReviewState
-from diffcrew.review.anchor import Code
+from diffcrew.review.anchor import MAX_QUOTE, Code
 from diffcrew.review.claims import Claim
 
 _COMPOUND_NAME = re.compile(r"\b\w*(?:[a-z][A-Z]|[a-zA-Z]_[a-zA-Z])\w*")
@@ -23,12 +23,15 @@ class Carried:
     gone: list[Finding]
 
 
-def carry_over(earlier: ReviewState, code: Code, fresh: Sequence[FileDiff]) -> Carried:
+def carry_over(
+    earlier: ReviewState, code: Code, fresh: Sequence[FileDiff], dismissed: Collection[str]
+) -> Carried:
     """A finding stays open while its code is there. Silence about it fixes nothing."""
     carried, push = Carried([], [], []), _Push(fresh)
     for origin, memory in earlier.files.items():
         for finding in memory.findings:
-            if not (moved := _followed(finding, code)):
+            moved = _followed(finding, code, is_dismissed=finding.id in dismissed)
+            if not moved:
                 carried.gone.append(finding)
             if not moved or finding.rule:  # static checks find theirs again
                 continue
@@ -38,19 +41,20 @@ def carry_over(earlier: ReviewState, code: Code, fresh: Sequence[FileDiff]) -> C
     return carried
 
 
-def _followed(finding: Finding, code: Code) -> Finding | None:
-    """The finding at the lines where its code stands now."""
+def _followed(finding: Finding, code: Code, *, is_dismissed: bool) -> Finding | None:
+    """The finding at the lines where its code stands now. Any edit to it ends a dismissal."""
     if not finding.quote:
         return finding if finding.path in code.files else None
-    anchor = code.follow(finding)
+    anchor = code.follow(finding) or (None if is_dismissed else code.remnant(finding))
     if not anchor:
         return None
-    is_same = anchor.quote == finding.quote
+    quote = anchor.quote[:MAX_QUOTE]
     return finding.model_copy(
         update={
             "line": anchor.line,
             "end_line": anchor.end_line,
-            "suggestion_applies": finding.suggestion_applies and is_same,
+            "quote": quote,
+            "suggestion": finding.suggestion if quote == finding.quote else None,
         }
     )
 

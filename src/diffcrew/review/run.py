@@ -81,7 +81,7 @@ class _Review:
         self.code = Code(
             self.subject.change.diff.files, change.trees.head if change.trees else None
         )
-        self.carried = carry_over(planned.earlier, self.code, planned.fresh)
+        self.carried = carry_over(planned.earlier, self.code, planned.fresh, order.dismissed)
         self.docket = Docket(settings)
         self.coverage = Coverage((work.group for work in planned.work), order.kind)
         cap = settings.max_cost * planned.share_of_cap
