@@ -35,7 +35,7 @@ def commands(repo, *arguments):
 
 def test_each_command_gives_one_short_result(repo):
     project(repo, test={"command": UNITTEST, "lint": "true", "types": "true "})
-    assert commands(repo) == (0, ["1 passed", "Passed", "Passed"])
+    assert commands(repo) == (0, ["1 passed", "Exit code 0", "Exit code 0"])
 
 
 def test_a_failure_that_the_base_has_too_does_not_fail_the_review(repo):

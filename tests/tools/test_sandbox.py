@@ -69,7 +69,7 @@ def test_the_change_reaches_no_secret_no_listener_and_not_the_checkout(repo):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
-    assert [each["summary"] for each in json.loads(done.stdout)["commands"]] == ["Passed"]
+    assert [each["summary"] for each in json.loads(done.stdout)["commands"]] == ["Exit code 0"]
     assert git(repo, "status", "--porcelain") == ""
 
 

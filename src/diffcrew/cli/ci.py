@@ -43,7 +43,7 @@ class Site:
         try:
             from diffcrew.publish.gitlab import GitLab
         except ImportError as error:
-            raise DiffcrewError("GitLab needs an extra: pip install 'diffcrew[gitlab]'.") from error
+            raise DiffcrewError("GitLab needs an extra: pip install python-gitlab.") from error
         return GitLab(self.api_url, repo, self.token)
 
     def github(self) -> "GitHub":

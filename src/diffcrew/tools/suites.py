@@ -55,7 +55,7 @@ class Result:
     def summary(self, say: Words) -> str:
         if self.standing == "passed":
             count = passed_tests(self.ran.output)
-            return say("{count} passed", count=count) if count else say("Passed")
+            return say("{count} passed", count=count) if count else say("Exit code 0")
         last_line = self.ran.output.strip().rpartition("\n")[2].strip()
         named = [*self.failures[:NAMED_FAILURES], *("…" if self.failures[NAMED_FAILURES:] else "")]
         what = (self.ran.stopped or "; ".join(named) or last_line)[:300]
