@@ -179,8 +179,11 @@ def test_a_break_in_untouched_code_is_shown_to_the_agents_and_reported_there(rep
         assert call in opening(request)
         return report(finding("shop/checkout.py", call, "The currency is missing"))
 
-    [issue] = review(repo, crew(code_reviewer=notice)).json["issues"]
+    result = review(repo, crew(code_reviewer=notice))
 
+    [issue] = result.json["issues"]
+    [asked] = [opening(each) for each in result.requests if role(each) == "verifier"]
+    assert "+def total(prices, discount, currency):" in asked
     assert (issue["path"], issue["line"], issue["inline"]) == ("shop/checkout.py", 3, False)
 
 

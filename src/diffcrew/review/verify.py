@@ -16,7 +16,7 @@ from diffcrew.review.briefing import Background
 from diffcrew.review.claims import Claim
 from diffcrew.review.docket import Docket
 from diffcrew.review.submission import MAX_DETAIL, AnyCaseSeverity, clipped
-from diffcrew.review.views import numbered
+from diffcrew.review.views import diff_text, numbered
 from diffcrew.runtime.blocks import text_block, user_message
 from diffcrew.runtime.opening import Opening
 from diffcrew.tools.tool import tool
@@ -25,6 +25,7 @@ from diffcrew.tools.tool import tool
 CLAIMS_PER_VERIFIER = 4
 LINES_BEFORE, LINES_AFTER, MAX_LINES, MAX_WIDTH = 20, 10, 150, 2_000
 OTHER_CLAIMS = 12
+CAUSE_CHARACTERS = 8_000
 
 
 class Verdict(BaseModel):
@@ -71,7 +72,7 @@ class Hearing:
             is_recheck=any(claim.is_carried for claim in self._claims),
             claims=json.dumps([_stated(finding) for finding in findings], ensure_ascii=False),
             others="\n".join(_mentioned(other.finding, paths) for other in self._others),
-            code=_code_around(findings, background.code),
+            code=_code_around(findings, background.code) + _causes(self._claims, background.code),
             guidelines=background.guidelines.for_paths(paths),
         )
         yield Opening(
@@ -118,3 +119,10 @@ def _code_around(findings: Sequence[Finding], code: Code) -> str:
             narrow = [line._replace(text=line.text[:MAX_WIDTH]) for line in lines]
             rows += [f"## {finding.path}", numbered(narrow)]
     return "\n".join(rows)
+
+
+def _causes(claims: Sequence[Claim], code: Code) -> str:
+    """A claim on untouched code makes sense only beside the change that is said to break it."""
+    origins = {claim.origin for claim in claims if claim.finding.path not in code.files}
+    files = [code.files[path] for path in sorted(origins) if path in code.files]
+    return f"\n{diff_text(files)[:CAUSE_CHARACTERS]}".rstrip()

@@ -29,7 +29,7 @@ from diffcrew.tools.workspace import Workspace
 TEST = "Test"
 DESCRIPTION = (
     "Run the project's tests, linter and type checker, with coverage. "
-    "Before any edit it is free; after the third failure you must stop."
+    "Once it has failed three times on your edits, you can edit no more."
 )
 
 
