@@ -18,12 +18,14 @@ RUN find /opt/diffcrew -type d -regextype posix-extended \
         -prune -exec rm -r {} +
 
 FROM $BASE
-# Debian's git brings Perl, which none of the git commands that diffcrew runs needs.
+# Debian's git brings Perl, servers and mailers, which no command that diffcrew runs needs.
 # Python's own images leave out the bytecode of the standard library, and this user cannot write it.
 RUN apt-get update -qq \
     && apt-get install -qq --no-install-recommends git >/dev/null \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/* /usr/share/perl /usr/lib/*/perl /usr/lib/*/libperl.so* \
+    && (cd /usr/lib/git-core && rm -f scalar git-daemon git-http-* git-imap-send git-shell) \
+    && rm -f /usr/bin/scalar /usr/bin/git-shell \
     && python3 -m compileall -q -x '/(test|site-packages|idlelib|tkinter|lib2to3)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
     && useradd --uid 10001 --home-dir /tmp diffcrew \

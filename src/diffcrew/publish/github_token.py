@@ -22,7 +22,7 @@ class GitHubToken(GitHubApi):
         for what, path in reads.items():
             if self._read(f"/repos/{repo}/{path}") is None:
                 return Health("failed", f"It may not read the {what} of {repo}. Grant {needs}.")
-        if login and not found.get("permissions", {}).get("push"):
+        if login and found.get("permissions", {}).get("push") is False:
             return Health("failed", f"{login} may not write to {repo}. Give that account access.")
         if (scopes := headers.get("x-oauth-scopes")) is None:  # only a classic token has these
             untold = f"GitHub does not tell what it may write: check that it has {needs}."
