@@ -1,8 +1,10 @@
 import base64
 import os
+import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
 import pytest
 
@@ -104,3 +106,23 @@ def test_a_private_origin_takes_the_token_or_the_checkouts_header(repo, commits,
     git(checkout, "config", "--file", included, header, f"AUTHORIZATION: {LOGIN}")
     git(checkout, "config", f"includeIf.gitdir:{checkout.resolve()}/.git.path", included)
     assert changed_paths(checkout, **source, token="mistaken") == ["a.py"]
+
+
+def test_the_token_is_in_no_argument_of_git(repo, commits, private_url, monkeypatch):
+    checkout = clone(repo, "--depth=1")
+    git(checkout, "remote", "set-url", "origin", private_url)
+    started = mock.Mock(wraps=subprocess.Popen)
+    monkeypatch.setattr(subprocess, "Popen", started)
+    read_change(checkout, base="main", head=commits[2], fetch=True, token="dummy")
+    commands = " ".join(word for call in started.call_args_list for word in call.args[0])
+    assert " fetch " in commands
+    assert not {"dummy", LOGIN.split()[1]} & set(re.findall(r"[\w=]+", commands))
+
+
+def test_a_pull_request_longer_than_the_first_fetch_gets_all_its_commits(repo, monkeypatch):
+    monkeypatch.setattr("diffcrew.changes.remote.FIRST_DEPTH", 1)
+    start, _ = branch(repo, {"a.py": "1\n"}, {"a.py": "2\n"})
+    head = commit(repo, {"a.py": "3\n"}, "Second")
+    checkout = clone(repo, "--depth=1", "--branch=main")
+    change = read_change(checkout, base="main", head=head, merge_base=start, fetch=True)
+    assert (change.diff.title, change.diff.description) == ("Change", "Second")

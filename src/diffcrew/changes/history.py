@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from diffcrew.changes.git import Repository
-from diffcrew.changes.remote import FULL_HISTORY, FetchError, Origin
+from diffcrew.changes.remote import FIRST_DEPTH, FULL_HISTORY, FetchError, Origin
 from diffcrew.core.errors import DiffcrewError
 
 _ALL = 2**31 - 1  # git's own number for the whole history
-_DEPTHS = (32, 512, _ALL)
+_DEPTHS = (FIRST_DEPTH, 512, _ALL)
 _NOT_IN_A_REF = re.compile(r"[\0- ~^:?*\[\\]|\.\.|@\{")
 
 
@@ -102,12 +102,17 @@ class History:
 
     def connect(self, start: str, head: Revision) -> None:
         """Fetch the change's own commits, if that works: their messages and patches help."""
-        if not self._origin or not (cut_off := self._repository.cut_off()):
-            return
-        commits = self._repository.text("rev-list", f"{start}..{head.id}", "--").split()
-        if gaps := cut_off.intersection(commits):
-            with suppress(FetchError):
-                self._origin.deepen(gaps, _DEPTHS[0])
+        for depth in _DEPTHS[:-1]:
+            if not self._origin or not (cut_off := self._repository.cut_off()):
+                return
+            commits = self._repository.text("rev-list", f"{start}..{head.id}", "--").split()
+            if not (gaps := cut_off.intersection(commits)):
+                return
+            try:
+                # With the base's history, the older commits behind a merge are not the change's.
+                self._origin.deepen(gaps | (cut_off & {start}), depth)
+            except FetchError:
+                return
 
     def _gaps(self, base: str, head: str, candidate: str) -> set[str]:
         """The cut-off commits behind which a later merge base than `candidate` may lie."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from diffcrew.changes.git import GitError, Repository
 from diffcrew.core.errors import DiffcrewError
 
+FIRST_DEPTH = 32  # holds most pull requests, so that one request is enough
 FULL_HISTORY = (
     "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), "
     "or run `git fetch --unshallow`."
@@ -49,13 +50,14 @@ class Origin:
         }
 
     def fetch(self, names: Sequence[str]) -> dict[str, str]:
-        """The commit of each branch, ref or id. A shallow clone gets no history with it."""
+        """The commit of each branch, ref or id. A shallow clone gets only recent history."""
         refs = [f"refs/fetched/{number}" for number in range(len(names))]
         refspecs = [
             f"+{name.removeprefix('refs/remotes/').removeprefix('origin/')}:{ref}"
             for name, ref in zip(names, refs, strict=True)
         ]
-        self._fetch(names, refspecs, ["--depth=1"] if self._repository.cut_off() else [])
+        options = [f"--depth={FIRST_DEPTH}"] if self._repository.cut_off() else []
+        self._fetch(names, refspecs, options)
         commits = self._repository.in_store("rev-parse", *(f"{ref}^{{commit}}" for ref in refs))
         return dict(zip(names, commits.decode().split(), strict=True))
 
