@@ -72,7 +72,7 @@ def test_a_file_past_a_limit_is_refused_unless_a_rule_covers_it(repo, monkeypatc
     assert reasons(repo, {"ignore": ["a.py"]})["b.csv"] == "large data file"
 
 
-@pytest.mark.parametrize("limit", ["FILES", "DIFF_BYTES", "DIFF_LINES"])
+@pytest.mark.parametrize("limit", ["FILES", "DIFF_BYTES", "DIFF_LINES", "PATH_CHARACTERS"])
 def test_a_change_past_a_limit_is_refused(repo, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 1)
     branch(repo, {}, {"a.py": "1\n", "b.py": "2\n"})

@@ -176,3 +176,14 @@ def test_hunks_turn_the_old_file_into_the_new(repo, old, new):
             result.insert(line.new - 1, line.text)
     assert result == new
     assert read_change(repo, patch=output(repo, "git diff --text HEAD~1")).diff.files == files
+
+
+def test_the_default_branch_is_the_one_that_origin_names(repo):
+    start, _ = branch(repo, {"a.py": "1\n"}, {"a.py": "2\n"})
+    git(repo, "branch", "--move", "main", "develop")
+    with pytest.raises(DiffcrewError, match="no default branch"):
+        read_change(repo)
+    git(repo, "branch", "main")
+    git(repo, "update-ref", "refs/remotes/origin/develop", start)
+    git(repo, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/develop")
+    assert read_change(repo).notes == ("Compared feature with origin/develop.",)

@@ -59,6 +59,7 @@ def _overview(repository: Repository, old: str, new: str) -> list[_Pair]:
             old_mode=before.mode if before else None,
             new_mode=after.mode if after else None,
         )
+        limits.check_path(file.path)
         pairs.append(_Pair(file, before, after))
     return pairs
 

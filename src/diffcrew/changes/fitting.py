@@ -40,7 +40,8 @@ def fit(repository: Repository, patches: Sequence[Patch]) -> Fit | None:
             # Without context lines, only the ids show that a hunk is in its place.
             exact = all(section.old_id or not section.hunks for section in sections)
             if found := _fit_at(repository, side, patches, exact):
-                if not _ids_agree(repository, found.head, sections, is_new=True):
+                other = found.base if side.is_new else found.head
+                if not _ids_agree(repository, other, sections, not side.is_new):
                     raise DiffcrewError(
                         "The diff does not give the files that its `index` lines name: it is cut "
                         "short, edited or made with -w.\nPipe it again, whole and unedited."
@@ -51,13 +52,13 @@ def fit(repository: Repository, patches: Sequence[Patch]) -> Fit | None:
 
 
 def without(repository: Repository, commit: str, sections: Iterable[Section]) -> str:
-    """A commit's tree less the files that these sections change."""
+    """A commit less the files that these sections change."""
     names = b"".join(section.new + b"\0" for section in sections if section.new)
     if not names:
         return commit
     with _index(repository, commit) as env:
         repository.git("update-index", "--force-remove", "-z", "--stdin", stdin=names, env=env)
-        return repository.git("write-tree", env=env).decode().strip()
+        return repository.commit(_write_tree(repository, env), commit, "Without the diff's files")
 
 
 def _sides(repository: Repository, patches: Sequence[Patch]) -> Iterator[_Side]:
@@ -115,6 +116,10 @@ def _apply(repository: Repository, env: Mapping[str, str], patch: Patch, *option
     if text := b"".join(section.as_patch() for section in _text_sections([patch])):
         strict = ("--whitespace=nowarn", "--no-ignore-whitespace")
         repository.git("apply", "--cached", *strict, *options, stdin=text, env=env)
+    return _write_tree(repository, env)
+
+
+def _write_tree(repository: Repository, env: Mapping[str, str]) -> str:
     return repository.git("write-tree", env=env).decode().strip()
 
 

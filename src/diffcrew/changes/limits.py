@@ -7,6 +7,7 @@ MB = 1_000_000
 FILE_BYTES = 20 * MB
 FILE_LINES = 500_000  # in one file's diff
 LINE_BYTES = 1 * MB
+PATH_CHARACTERS = 4096  # which also bounds how deep folders nest
 
 FILES = 50_000
 DIFF_BYTES = 200 * MB
@@ -16,6 +17,11 @@ DIFF_LINES = 3_000_000
 def check_file_count(count: int) -> None:
     if count > FILES:
         raise _too_large(f"touches {count:,} files; the limit is {FILES:,}")
+
+
+def check_path(path: str) -> None:
+    if len(path) > PATH_CHARACTERS:
+        raise _too_large(f"has a path over {PATH_CHARACTERS:,} characters, {path[:40]!r}...")
 
 
 def check_diff_size(diff: bytes) -> None:

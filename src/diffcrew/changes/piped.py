@@ -1,7 +1,5 @@
 """What a diff on standard input changes, and whose rules it is reviewed under."""
 
-import email
-import email.policy
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,6 +13,8 @@ from diffcrew.changes.tree import Tree
 from diffcrew.changes.unified import Patch
 from diffcrew.core.diff import FileDiff
 from diffcrew.core.errors import DiffcrewError
+
+_HEADER_CHARACTERS = 10_000
 
 
 def oldest_first(patches: Sequence[Patch], repository: Repository | None) -> Sequence[Patch]:
@@ -70,8 +70,10 @@ def message(patch: Patch) -> str:
     if not patch.is_mail:
         lines = (line[4:] for line in patch.preamble if line.startswith(b"    "))
         return b"\n".join(lines).decode(errors="replace").strip() if patch.commit else ""
+    from email import message_from_string, policy  # slow to import, and seldom needed
+
     head, _, body = b"\n".join(patch.preamble).decode(errors="replace").partition("\n\n")
-    subject = email.message_from_string(head[:10_000], policy=email.policy.default)["Subject"]
+    subject = message_from_string(head[:_HEADER_CHARACTERS], policy=policy.default)["Subject"]
     title = re.sub(r"^\[.*?\] *", "", str(subject or ""))
-    text = re.split(r"(?m)^---$", body)[0]
+    text = re.split(r"(?m)^--- *$", body)[0]
     return f"{title}\n\n{text}".strip()

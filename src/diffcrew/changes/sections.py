@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from diffcrew.changes import kinds
+from diffcrew.changes import kinds, limits
 from diffcrew.changes.patch import with_hunks
 from diffcrew.changes.tree import REGULAR, decode_path
 from diffcrew.core.diff import FileDiff, FileStatus
@@ -102,6 +102,7 @@ def named(
         old = new = _common_name(*map(_unquote, _halves(git_names.rstrip())))
     if not (old and new) or (is_added and is_deleted):
         raise DiffcrewError("The diff is malformed: a file has no name.\nPipe it again, unedited.")
+    limits.check_path(decode_path(new))
     return Section(
         old=None if is_added else old,
         new=None if is_deleted else new,
@@ -117,8 +118,9 @@ def named(
 
 def _halves(names: bytes) -> tuple[bytes, bytes]:
     """Both names are the same but for a prefix, so the space nearest the middle parts them."""
-    spaces = (space.start() for space in re.finditer(b" ", names))
-    middle = min(spaces, key=lambda at: abs(at - len(names) // 2), default=len(names))
+    half = len(names) // 2
+    spaces = (at for at in (names.rfind(b" ", 0, half), names.find(b" ", half)) if at >= 0)
+    middle = min(spaces, key=lambda at: abs(at - half), default=len(names))
     return names[:middle], names[middle + 1 :]
 
 

@@ -15,12 +15,14 @@ _HEADER = re.compile(
     rb"|(?:dis)?similarity index|index) (.+)"
 )
 _HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
-_BINARY = re.compile(rb"Binary files (.+) and (.+) differ\s*")
-_HUNK_LINE = re.compile(rb"\+|-(?!- ?$|--$)")  # a mail's signature starts with "-- "
+_BINARY = re.compile(rb"Binary files (.{1,4096}) and (.{1,4096}) differ\s*")
+_HUNK_LINE = re.compile(rb"\+|-(?!--?\s*$)")  # a mail's signature starts with "-- "
 _UNREADABLE = (
     (rb"diff --(cc|combined) ", "is a merge's combined diff. Use `git show --first-parent`"),
+    (rb"Binary files .* differ", "has a path over the limit. Leave that file out"),
     (rb"Only in .+: ", "names a file without its content. Use `diff -ruN`"),
     (rb"Submodule .+ \w+\.\.", "only sums up a submodule. Use `git diff --submodule=short`"),
+    (rb"diff --git", "starts a file that has no name. Pipe the diff again, whole and unedited"),
     (rb"@@ -\d", "starts a hunk that belongs to no file. Pipe the diff again, whole and unedited"),
 )
 
@@ -64,6 +66,8 @@ class _Reader:
             if section := self._section():
                 patches[-1].sections.append(section)
                 limits.check_file_count(files := files + 1)
+            elif patches[-1].sections and _HUNK_LINE.match(self._peek()):
+                raise self._broken("a hunk is longer than its @@ line says")
             elif commit := _COMMIT.fullmatch(line := self._take()):
                 patches.append(Patch(commit[2].decode(), is_mail=commit[1] == b"From"))
             elif not patches[-1].sections:
@@ -106,11 +110,8 @@ class _Reader:
 
     def _hunks(self) -> bytes:
         lines = self._hunk()
-        while self._peek().startswith(b"@@"):
+        while self._peek().startswith(b"@"):
             lines += self._hunk()
-        is_next_file = self._peek().startswith(b"--- ") and self._peek(1).startswith(b"+++ ")
-        if not is_next_file and _HUNK_LINE.match(self._peek()):
-            raise self._broken("a hunk is longer than its @@ line says")
         return b"\n".join(lines) + b"\n"
 
     def _hunk(self) -> list[bytes]:
