@@ -139,7 +139,7 @@ def test_a_hub_does_not_make_all_features_one():
 
 def test_small_features_are_packed_evenly_by_folder():
     files = [
-        added(f"{folder}/{letter * 3}{folder[0]}.txt", tokens=370)
+        added(f"{folder}/{letter * 3}{folder[0]}.txt", tokens=290)
         for folder in ("north", "south", "west")
         for letter in "abcdefghij"
     ]
@@ -186,7 +186,7 @@ def test_files_without_hunks_belong_to_groups():
 def test_the_target_grows_with_the_change_up_to_a_ceiling():
     totals = (0, 11_000, 30_000, 750_000, 10_000_000)
 
-    assert [target_tokens(total) for total in totals] == [4000, 4000, 8000, 20_000, 20_000]
+    assert [target_tokens(total) for total in totals] == [3000, 3000, 8000, 20_000, 20_000]
 
 
 def test_a_group_is_split_at_files_then_hunks_then_lines():

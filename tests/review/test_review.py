@@ -2,7 +2,7 @@
 
 import threading
 
-from support.carts import BUG, BUGGY_CART, BUGGY_LINE, CART, many_features, shop
+from support.carts import BUG, BUGGY_CART, BUGGY_LINE, CART, many_features, module, shop
 from support.cli import diffcrew
 from support.messages_api import Answer, MessagesApi, use
 from support.repos import branch, commit, git, write
@@ -340,3 +340,19 @@ def test_a_review_leaves_the_clone_as_it_was(repo):
 
     assert snapshot() == before
     assert any("Uncommitted work is left out" in note for note in result.json["notes"])
+
+
+def test_moved_code_is_sent_once_and_a_line_that_was_lost_on_the_way_stays_in_sight(repo):
+    steps = [f"    step_{n}(order)\n" for n in range(24)]
+    whole = ["def ship(order):\n", *steps[:12], "    check_paid(order)\n", *steps[12:]]
+    moved = "".join(line for line in whole if "check_paid" not in line)
+    kept = module("old", 30)
+    branch(repo, {"old.py": kept + "".join(whole)}, {"old.py": kept, "new.py": moved})
+
+    shown = opening(review(repo, crew()).requests[0])
+
+    assert shown.count("step_20(order)") == 1
+    assert (
+        "-def ship(order):\n-[with 12 more lines, moved as is to new.py:1]\n-    check_paid"
+        in shown
+    )

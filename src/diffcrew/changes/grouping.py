@@ -15,7 +15,7 @@ from diffcrew.changes.symbols import Index
 from diffcrew.core.diff import FileDiff, Group
 
 # Tokens in the change, and the size that its groups aim at.
-TARGETS = ((11_000, 4_000), (30_000, 8_000), (750_000, 20_000))
+TARGETS = ((11_000, 3_000), (30_000, 8_000), (750_000, 20_000))
 LIMIT = 24_000  # not even a feature or a single file is kept whole past this
 SLACK = 1.2  # a group a little over its target is cheaper than one more group
 LOOK_AHEAD = 30

@@ -16,6 +16,7 @@ from diffcrew.masking.secrets import mask, mask_diff
 from diffcrew.review.anchor import Code
 from diffcrew.review.claims import Claim
 from diffcrew.review.crew import QUICK
+from diffcrew.review.moves import Moves
 from diffcrew.review.submission import Submission
 from diffcrew.review.views import diff_text, overview, uses_text
 from diffcrew.runtime.blocks import cached, text_block, user_message
@@ -49,6 +50,10 @@ class Background:
             description=self.diff.description[:MAX_DESCRIPTION],
             overview=overview(self.diff.files),
         )
+
+    @cached_property
+    def moves(self) -> Moves:
+        return Moves([file for file in self.diff.files if not file.skipped])
 
     def reviewer_system(self, definition: AgentDefinition, *, can_look_up: bool) -> str:
         return self._system("review-system", definition, can_look_up=can_look_up)
@@ -121,6 +126,6 @@ def _group_text(group: Group, background: Background) -> str:
     return prompt(
         "review-group",
         guidelines=background.guidelines.for_paths(group.paths),
-        diff=diff_text(widened.files, partial),
+        diff=diff_text(map(background.moves.folded, widened.files), partial),
         uses=mask(uses_text(surroundings.uses)),
     )

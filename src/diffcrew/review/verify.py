@@ -21,8 +21,8 @@ from diffcrew.runtime.blocks import text_block, user_message
 from diffcrew.runtime.opening import Opening
 from diffcrew.tools.tool import tool
 
-# Neighbours share their look-ups; more than a few make one verifier slow and shallow.
-CLAIMS_PER_VERIFIER = 4
+# Neighbours share their look-ups; each further claim makes the last step of a review longer.
+CLAIMS_PER_VERIFIER = 2
 LINES_BEFORE, LINES_AFTER, MAX_LINES, MAX_WIDTH = 20, 10, 150, 2_000
 OTHER_CLAIMS = 12
 CAUSE_CHARACTERS = 8_000

@@ -157,8 +157,9 @@ class _Loop:
     def _request(self, max_tokens: int) -> Request:
         agent = self.agent
         *earlier, last = agent.messages
-        expects_more_turns = any(name != agent.finish for name in self.tools)
-        if expects_more_turns and last["role"] == "user":
+        # Writing the cache costs a quarter more, and reviewers mostly report on their second turn.
+        is_likely_last = agent.finish and (len(self.tools) == 1 or self.turns == 1)
+        if not is_likely_last and last["role"] == "user":
             last = user_message(*last["content"][:-1], cached(last["content"][-1]))
         return Request(
             model=agent.model,
