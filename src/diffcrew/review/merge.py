@@ -8,6 +8,7 @@ from itertools import combinations
 
 from diffcrew.core.findings import RANK, Finding, finding_id, worst_first
 from diffcrew.review.claims import Claim
+from diffcrew.review.crew import REVIEWERS
 
 NEIGHBOURING_LINES = 3
 # High on purpose: a wrong merge loses a bug, and the verifier joins what words cannot.
@@ -65,8 +66,10 @@ def _standing(claim: Claim) -> tuple[object, ...]:
     """The first claim of a cluster speaks for it: what was checked goes before what was not."""
     finding = claim.finding
     checked = 1 if claim.refutation else 0 if finding.verified else 2
+    # The code-reviewer tells a bug by its cause, the others by one of its consequences.
+    telling = (not claim.is_carried, REVIEWERS[0] not in finding.agents, not finding.suggestion)
     place = (finding.path, finding.line, finding.title, finding.detail, finding.agents)
-    return checked, -RANK[finding.severity], not claim.is_carried, not finding.suggestion, *place
+    return checked, -RANK[finding.severity], *telling, *place
 
 
 def _clusters(claims: Sequence[Claim]) -> list[list[Claim]]:
