@@ -30,6 +30,12 @@ def test_a_file_as_people_save_or_type_it_works_like_a_clean_one(text):
     assert load(CLEAN).ignore == ("docs/", "*.csv")
 
 
+def test_null_is_kept_where_an_empty_value_is_left_out():
+    [section] = load("paths:\n- match: web\n  test:\n    lint: null\n    types:\n").paths
+
+    assert section.test.model_dump(exclude_unset=True) == {"lint": None}
+
+
 def test_norwegian_is_a_language_and_not_false():
     assert load("language: no").language == "no"
 

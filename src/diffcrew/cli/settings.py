@@ -91,9 +91,9 @@ class _Reader:
             value = self.read(item, (*place, name))
             if name == "<<" and isinstance(value, dict):
                 merged |= value
-            else:
+            elif value is not None or item.value:  # nothing is the default; `null` switches off
                 own[name] = value
-        return {name: value for name, value in (merged | own).items() if value is not None}
+        return merged | own
 
 
 def _validated(
