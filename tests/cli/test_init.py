@@ -17,6 +17,7 @@ def installed_from(tmp_path, monkeypatch):
     """Writes what an installer notes of a package's source."""
     folder = tmp_path / "diffcrew.dist-info"
     folder.mkdir()
+    (folder / "METADATA").write_text("Name: diffcrew\nVersion: 1\n")
     real = metadata.distribution
     ours = {"diffcrew": metadata.PathDistribution(folder)}
     monkeypatch.setattr(metadata, "distribution", lambda name: ours.get(name) or real(name))

@@ -51,3 +51,7 @@ def test_our_own_workflow_is_the_users_with_the_action_of_the_base():
     assert ours == theirs
     assert "pull_request.base.sha" in checkout["with"]["ref"]
     assert action["uses"] == "./"
+
+
+def test_the_readme_shows_the_workflow_that_init_writes():
+    assert f"```yaml\n{WORKFLOW}```" in (ROOT / "README.md").read_text("utf-8")
