@@ -1,11 +1,14 @@
 from diffcrew.changes.languages import language_of
-from diffcrew.changes.parser import Parser
+from diffcrew.changes.parser import Parsing
 
 PYTHON = language_of("a.py")
 
 
 def test_a_file_that_would_take_minutes_is_given_up_and_the_next_is_parsed():
-    parser, slow = Parser(), ["def f():", "    x = 1", *["    #"] * 80_000, "    return x"]
+    slow = "\n".join(["def f():", "    x = 1", *["    #"] * 80_000, "    return x"])
+    texts = ["def e(): pass", slow, "def g(): pass", "x = 1\n" * 100_000, ""]
 
-    assert parser.outline(slow, PYTHON) is None
-    assert [each.name for each in parser.outline(["def g(): pass"], PYTHON).definitions] == ["g"]
+    outlines = Parsing((text, PYTHON) for text in texts).outlines()
+
+    names = [outline and [each.name for each in outline.definitions] for outline in outlines]
+    assert names == [["e"], None, ["g"], None, []]

@@ -26,26 +26,32 @@ MOST_PER_FILE = 8.0
 
 Pair = tuple[str, str]
 Link = tuple[str, str, float]
+Words = Mapping[str, frozenset[str]]  # by path
 Key = TypeVar("Key", bound=Hashable)
 
 
 def find_links(files: Sequence[FileDiff], index: Index) -> dict[Pair, float]:
     """Weights by pair of paths, the lesser path first."""
+    index.start()
     paths = [file.path for file in files]
+    # What needs no parser comes first.
+    changed_words, new_words = _words_of(files)
+    by_subject, by_new_word = list(_by_subject(paths)), list(_by_new_word(new_words))
+    companions = _summed(_companions(paths))
     modules = Modules(paths)
     imported = {path: modules.imported(path, index.symbols(path).imports) for path in paths}
     weights: defaultdict[Pair, float] = defaultdict(float)
     # Each kind of clue has a ceiling: ten names in common say little more than two.
     for links, most in (
-        (_by_subject(paths), SAME_SUBJECT),
-        (_by_name(files, index, imported), 2 * STRONG),
+        (by_subject, SAME_SUBJECT),
+        (_by_name(changed_words, index, imported), 2 * STRONG),
         (_by_import(imported), IMPORTS),
-        (_by_new_word(files), 2 * SAME_NEW_WORD),
+        (by_new_word, 2 * SAME_NEW_WORD),
     ):
         for pair, weight in _summed(links).items():
             weights[pair] += min(weight, most)
     _weaken_hubs(weights)
-    for pair in _summed(_companions(paths)):  # after that, since a hub's test is still its own
+    for pair in companions:  # after that, since a hub's test is still its own
         weights[pair] += COMPANION
     return _with_prose_on_one_link(weights)
 
@@ -79,16 +85,16 @@ def _by_subject(paths: Sequence[str]) -> Iterator[Link]:
 
 
 def _by_name(
-    files: Sequence[FileDiff], index: Index, imported: Mapping[str, set[str]]
+    changed_words: Words, index: Index, imported: Mapping[str, set[str]]
 ) -> Iterator[Link]:
     defined = {}
-    for file in files:
-        symbols = index.symbols(file.path)
-        defined[file.path] = dict.fromkeys(symbols.edited, USES_EDITED_NAME) | {
+    for path in changed_words:
+        symbols = index.symbols(path)
+        defined[path] = dict.fromkeys(symbols.edited, USES_EDITED_NAME) | {
             found.name: USES_NEW_NAME for found in (*symbols.new, *symbols.gone)
         }
     definers = _holders(defined)
-    users = _holders({f.path: definers.keys() & identifiers(f, "+-") for f in files})
+    users = _holders({path: definers.keys() & found for path, found in changed_words.items()})
     for name in sorted(users):
         if len(definers[name]) > FEW:
             continue
@@ -111,15 +117,18 @@ def _by_import(imported: Mapping[str, set[str]]) -> Iterator[Link]:
             yield from ((target, importer, IMPORTS * rarity) for importer in importers)
 
 
-def _by_new_word(files: Sequence[FileDiff]) -> Iterator[Link]:
-    new_words = {
-        file.path: {
-            word.replace("_", "").lower()
-            for word in identifiers(file, "+") - identifiers(file, "- ")
-            if is_distinctive(word)
-        }
-        for file in files
-    }
+def _words_of(files: Sequence[FileDiff]) -> tuple[Words, Words]:
+    """The words on each file's changed lines, and the distinctive ones that it gains."""
+    changed, gained = {}, {}
+    for file in files:
+        added, removed, kept = (identifiers(file, kind) for kind in "+- ")
+        changed[file.path] = added | removed
+        new = filter(is_distinctive, added - removed - kept)
+        gained[file.path] = frozenset(word.replace("_", "").lower() for word in new)
+    return changed, gained
+
+
+def _by_new_word(new_words: Words) -> Iterator[Link]:
     for holders in _holders(new_words).values():
         if len(holders) <= 2 * FEW:
             yield from _all_pairs(holders, SAME_NEW_WORD)

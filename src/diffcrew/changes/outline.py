@@ -1,7 +1,6 @@
 """Parses one version of a file and keeps only its definitions and imports."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
@@ -40,10 +39,9 @@ class Outline(NamedTuple):
     imports: tuple[str, ...]
 
 
-def read_outline(lines: Sequence[str], language: Language) -> Outline | None:
+def read_outline(text: str, language: Language) -> Outline | None:
     """None for a file past the limits."""
-    text = "\n".join(lines)
-    if len(text) > MOST_CHARACTERS or any(len(line) > LONGEST_LINE for line in lines):
+    if len(text) > MOST_CHARACTERS or max(map(len, text.split("\n"))) > LONGEST_LINE:
         return None
     functions, types = language.functions.split(), language.types.split()
     import_kinds = language.imports.split()

@@ -1,74 +1,91 @@
-"""Parses in a process of its own: some text keeps a grammar busy for minutes, uninterruptibly."""
+"""Parses in other processes: some text keeps a grammar busy for minutes, uninterruptibly.
+
+Texts and outlines pass through temporary files, so neither side ever waits for the other.
+"""
 
 import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 import weakref
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO, Any
 
 import ast_grep_py
 
 from diffcrew.changes.languages import Language
-from diffcrew.changes.outline import Outline, read_outline
+from diffcrew.changes.outline import MOST_CHARACTERS, Outline, read_outline
 
 CPU_SECONDS = 2.0  # for one file; the largest that we parse takes a tenth of that
 MOST_STALLS = 3
 _SERVE = f"import sys; sys.path += sys.argv[1:]; import {__name__} as parser; parser.serve()"
 
 
-class Parser:
-    """For one thread at a time. Its process starts on first use and ends with it."""
+class Parsing:
+    """A process that works through some texts from the moment that it is made."""
 
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._stalls = 0
+    def __init__(self, texts: Iterable[tuple[str, Language]]) -> None:
+        self._stack = ExitStack()
+        weakref.finalize(self, self._stack.close)
+        self._texts = self._temporary_file()
+        self._offsets = []
+        for text, language in texts:
+            self._offsets.append(self._texts.tell())
+            # One character past the limit tells as much as megabytes would.
+            self._texts.write(pickle.dumps((text[: MOST_CHARACTERS + 1], language)))
+        self._running = self._start(0)
 
-    def outline(self, lines: Sequence[str], language: Language) -> Outline | None:
-        """None for a file that is past the limits or takes too long."""
-        if not lines:
-            return Outline((), ())
-        if self._stalls == MOST_STALLS:
-            return None
-        process = self._process = self._process or self._start()
-        assert process.stdin
-        assert process.stdout
-        try:
-            pickle.dump((lines, language), process.stdin)
-            process.stdin.flush()
-            outline: Outline | None = pickle.load(process.stdout)
-        except (BrokenPipeError, EOFError):
-            self._process, self._stalls = None, self._stalls + 1
-            return None
-        return outline
+    def outlines(self) -> list[Outline | None]:
+        """Waits; call it once. None stands for a text that is past the limits or takes too long."""
+        found: list[Outline | None] = []
+        stalls = 0
+        with self._stack:
+            while True:
+                process, answers = self._running
+                process.wait()
+                answers.seek(0)
+                found += _unpickled(answers)
+                stalls += 1
+                if len(found) + 1 >= len(self._offsets) or stalls == MOST_STALLS:
+                    return found + [None] * (len(self._offsets) - len(found))
+                found.append(None)
+                self._running = self._start(self._offsets[len(found)])
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self, offset: int) -> tuple["subprocess.Popen[bytes]", IO[bytes]]:
+        answers = self._temporary_file()
+        self._texts.seek(offset)
         process = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _SERVE, *_import_roots()],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdin=self._texts,
+            stdout=answers,
             start_new_session=True,  # Ctrl-C is for us
         )
-        weakref.finalize(self, _stop, process)
-        return process
+        self._stack.enter_context(process)
+        self._stack.callback(process.kill)
+        return process, answers
+
+    def _temporary_file(self) -> IO[bytes]:
+        # Unbuffered, since the process shares its position.
+        return self._stack.enter_context(tempfile.TemporaryFile(buffering=0))
 
 
 def serve() -> None:
-    with suppress(EOFError):
+    for text, language in _unpickled(sys.stdin.buffer):
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # its signal ends the process
+        pickle.dump(read_outline(text, language), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+def _unpickled(file: IO[bytes]) -> Iterator[Any]:
+    with suppress(EOFError, pickle.UnpicklingError):  # the second: killed while it wrote
         while True:
-            lines, language = pickle.load(sys.stdin.buffer)
-            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # its signal ends the process
-            pickle.dump(read_outline(lines, language), sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+            yield pickle.load(file)
 
 
 def _import_roots() -> list[str]:
     """Where this package and the grammars are, so that nothing else can be imported."""
-    return [str(Path(__file__).parents[2]), str(Path(ast_grep_py.__file__).parents[1])]
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    process.communicate()
+    package = Path(__file__).parents[__name__.count(".")]
+    return [str(package), str(Path(ast_grep_py.__file__).parents[1])]

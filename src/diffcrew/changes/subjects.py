@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from diffcrew.changes.kinds import is_code, is_test
 
@@ -76,6 +77,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("_-")
 
 
+@lru_cache(maxsize=4096)  # the files of a change have few folders
 def _telling(text: str) -> Topic:
     return frozenset(word for word in words(text) if len(word) > 1) - PLAIN_WORDS
 

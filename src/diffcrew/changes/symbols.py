@@ -1,21 +1,24 @@
 """Facts about the changed files, parsed on first use and shared by grouping and context."""
 
+import math
 import re
 import sys
 import threading
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from diffcrew.changes.languages import language_of
+from diffcrew.changes.languages import Language, language_of
 from diffcrew.changes.outline import Definition, Outline
-from diffcrew.changes.parser import Parser
+from diffcrew.changes.parser import Parsing
 from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import Tree
 from diffcrew.core.diff import FileDiff
 
 IDENTIFIER = re.compile(r"\b[^\W\d]\w{2,80}\b")
 COMPOUND = re.compile(r"[^\W_]_+[^\W_]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
+PROCESSES = 2  # the same on every machine, so that shards give up on the same files
+FILES_WORTH_A_PROCESS = 20
 
 
 @dataclass(frozen=True)
@@ -33,44 +36,65 @@ class Index:
     """Parses each version of a file once at most. Thread-safe."""
 
     def __init__(self, files: Sequence[FileDiff], trees: Trees | None) -> None:
-        self._files = {file.path: file for file in files}
+        self._files = {file.path: file for file in files if file.hunks and language_of(file.path)}
         self._trees = trees
         self._symbols: dict[str, Symbols] = {}
-        self._parser = Parser()
-        self._lock = threading.Lock()
+        self._parsings: list[tuple[list[FileDiff], Parsing]] | None = None
+        self._lock = threading.RLock()
+
+    def start(self) -> None:
+        """Begin to parse. Whoever has other work to do before `symbols` need not wait for it."""
+        with self._lock:
+            if self._parsings is None:
+                files = sorted(self._files.values(), key=lambda file: file.tokens)
+                count = min(PROCESSES, math.ceil(len(files) / FILES_WORTH_A_PROCESS))
+                shares = (files[first::count] for first in range(count))
+                self._parsings = [(share, Parsing(self._texts(share))) for share in shares]
 
     def symbols(self, path: str) -> Symbols:
+        if path not in self._files:
+            return Symbols()
         with self._lock:
-            if path not in self._symbols:
-                self._symbols[path] = self._parse(self._files[path])
+            self.start()
+            while self._parsings:
+                files, parsing = self._parsings.pop(0)
+                outlines = parsing.outlines()
+                for file, base, head in zip(files, outlines[::2], outlines[1::2], strict=True):
+                    self._symbols[file.path] = self._compared(file, base, head)
             return self._symbols[path]
 
-    def _parse(self, file: FileDiff) -> Symbols:
-        language = language_of(file.path)
-        if language is None or not file.hunks:
-            return Symbols()
-        if self._trees:
-            before = read_lines(self._trees.base, file.old_path or file.path)
-            after = read_lines(self._trees.head, file.path)
-            removed = [line.old or 0 for line in file.lines if line.kind == "-"]
-            added = [line.new or 0 for line in file.lines if line.kind == "+"]
-        else:
-            # The parser recovers from gaps well enough to find most names in bare hunks.
-            old = [line for line in file.lines if line.kind != "+"]
-            new = [line for line in file.lines if line.kind != "-"]
-            before, after = [line.text for line in old], [line.text for line in new]
-            removed = [number for number, line in enumerate(old, 1) if line.kind == "-"]
-            added = [number for number, line in enumerate(new, 1) if line.kind == "+"]
-        base, head = (self._parser.outline(lines, language) for lines in (before, after))
+    def _texts(self, files: Iterable[FileDiff]) -> Iterator[tuple[str, Language]]:
+        """Each file before the change, then after it."""
+        for file in files:
+            language = language_of(file.path)
+            assert language
+            if self._trees:
+                before = _decoded(self._trees.base, file.old_path or file.path)
+                after = _decoded(self._trees.head, file.path)
+                yield from ((text.removesuffix("\n"), language) for text in (before, after))
+            else:
+                # The parser recovers from gaps well enough to find most names in bare hunks.
+                for other in "+-":
+                    yield "\n".join(x.text for x in file.lines if x.kind != other), language
+
+    def _compared(self, file: FileDiff, base: Outline | None, head: Outline | None) -> Symbols:
         if base is None or head is None:
             return Symbols()
-        shown = [line.new for line in file.lines if line.new]
+        old = [line for line in file.lines if line.kind != "+"]
+        new = [line for line in file.lines if line.kind != "-"]
+        if self._trees:
+            removed = [line.old or 0 for line in old if line.kind == "-"]
+            added = [line.new or 0 for line in new if line.kind == "+"]
+        else:
+            removed = [number for number, line in enumerate(old, 1) if line.kind == "-"]
+            added = [number for number, line in enumerate(new, 1) if line.kind == "+"]
+        shown = [line.new for line in new if line.new]
         edited = [*_holding(base.definitions, removed), *_holding(head.definitions, added)]
         return Symbols(
             functions=tuple(
                 found for found in _holding(head.definitions, shown) if found.kind == "function"
             ),
-            imports=head.imports if after else base.imports,
+            imports=head.imports if new else base.imports,
             new=_lacking(head, base),
             gone=_lacking(base, head),
             edited=frozenset(found.name for found in edited if not found.local),
@@ -79,19 +103,24 @@ class Index:
 
 def read_lines(tree: Tree, path: str) -> list[str]:
     """Lines as git counts them: a form feed or a lone CR ends none."""
-    text = (tree.read(path) or b"").decode("utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    text = _decoded(tree, path)
+    return text.removesuffix("\n").split("\n") if text else []
 
 
-def identifiers(file: FileDiff, kinds: str) -> frozenset[str]:
-    """The words on a file's lines of these kinds, such as "+-"."""
-    text = "\n".join(line.text for line in file.lines if line.kind in kinds)
-    return frozenset(map(sys.intern, set(IDENTIFIER.findall(text))))
+def identifiers(file: FileDiff, kind: str) -> frozenset[str]:
+    """The words on a file's lines of one kind, such as "+"."""
+    text = "\n".join([x.text for hunk in file.hunks for x in hunk.lines if x.kind == kind])
+    # Most words recur, and a set drops them far sooner than the pattern would read them.
+    return frozenset(map(sys.intern, IDENTIFIER.findall(" ".join(set(text.split())))))
 
 
 def is_distinctive(name: str) -> bool:
     """`parse_invoice` means one thing in a repository; `parse` may mean many."""
     return COMPOUND.search(name) is not None and not name.endswith("__")
+
+
+def _decoded(tree: Tree, path: str) -> str:
+    return (tree.read(path) or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def _holding(definitions: Iterable[Definition], numbers: Sequence[int]) -> list[Definition]:
