@@ -1,7 +1,7 @@
 """What each commit of a change does, from one git process."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from diffcrew.changes.names import BINARY_SUFFIXES
@@ -28,7 +28,7 @@ class Commit(NamedTuple):
 def read_commits(trees: Trees, keep: Callable[[str], bool]) -> tuple[list[Commit], bool]:
     """The commits before the head, oldest first, and whether those are all.
 
-    Parsing is slow, so only the files whose text `keep` accepts are parsed.
+    Parsing is slow, so only the files with a hunk whose text `keep` accepts are parsed.
     """
     revisions = (f"{trees.head.id}^@", f"^{trees.base.id}", f"^{trees.rules.id}")
     no_binaries = (f":(exclude,icase)*.{suffix}" for suffix in BINARY_SUFFIXES)
@@ -48,11 +48,18 @@ def read_commits(trees: Trees, keep: Callable[[str], bool]) -> tuple[list[Commit
 
 def _file(section: bytes, keep: Callable[[str], bool]) -> FileDiff | None:
     header, _, hunks = section.partition(b"\n@@ ")
-    if not hunks or not keep(re.sub(r"\n.", "\n", hunks.decode(errors="replace"))):
+    if not hunks or not any(map(keep, _texts(hunks))):
         return None
     quoted, plain = _PATH.findall(header)[-1]
     path = decode_path(plain or quoted.decode("unicode_escape").encode("latin-1"))
     return with_hunks(FileDiff(path, "modified"), b"@@ %b\n" % hunks.rstrip(b"\n"))
+
+
+def _texts(hunks: bytes) -> Iterator[str]:
+    """Each hunk as `hunk_text` would give it, so that one which was searched before is known."""
+    for hunk in hunks.decode(errors="replace").rstrip("\n").split("\n@@ "):
+        lines = (line for line in hunk.split("\n")[1:] if not line.startswith("\\"))
+        yield "\n".join([line[1:].removesuffix("\r") for line in lines])
 
 
 def _hides_commits(trees: Trees, cut_off: str) -> bool:

@@ -8,11 +8,9 @@ from diffcrew.masking.secret import Secret, looks_random
 
 _AWS_KEY_ID = re.compile(r"AKIA(?<!\wAKIA)[A-Z0-9]{16}\b")
 # Vendors change the length of their keys more often than the prefix.
-_PREFIXED_KEY = re.compile(
-    r"(?:sk-ant-|sk-proj-|sk_live_|rk_live_|gh[pousr]_|github_pat_|glpat-|xox[abps]-)([\w-]{20,})"
-    r"|bedrock-api-key-([A-Za-z0-9+/]{50,}={0,2})",
-    re.ASCII,
-)
+_PREFIXES = "sk-ant-|sk-proj-|sk_live_|rk_live_|gh[pousr]_|github_pat_|glpat-|xox[abps]-"
+_PREFIXED_KEY = re.compile(rf"(?:{_PREFIXES})([\w-]{{20,}})", re.ASCII)
+_BEDROCK_KEY = re.compile(r"bedrock-api-key-([A-Za-z0-9+/]{50,}={0,2})")
 _LOGIN = re.compile(r"""://[^\s:/@'"`]{0,100}:([^\s/'"`]{4,200})@([\w.-]+)""")
 _MADE_UP_HOST = re.compile(
     r"^(127\.|0\.0\.0\.0|[\w-]+$)|(^|\.)(example\.\w+|example|localhost|test|invalid)$"
@@ -36,9 +34,9 @@ def loose_keys(text: str) -> Iterator[Secret]:
     for match in _AWS_KEY_ID.finditer(text):
         if len(set(match[0])) > 8:
             yield Secret(*match.span(), "aws-access-key-id", "key", match[0])
-    for match in _PREFIXED_KEY.finditer(text):
+    for match in (*_PREFIXED_KEY.finditer(text), *_BEDROCK_KEY.finditer(text)):
         is_in_a_word = text[match.start() - 1 : match.start()].isalnum()
-        if looks_random(match[1] or match[2]) and not is_in_a_word:
+        if looks_random(match[1]) and not is_in_a_word:
             yield Secret(*match.span(), "api-key", "key", match[0])
 
 

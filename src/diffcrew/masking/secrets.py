@@ -19,7 +19,7 @@ Value = TypeVar("Value")
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|WEBHOOK|WEBHOOK_URL|BEDROCK)$")
 
 
-@lru_cache(maxsize=8192)  # a hunk is searched for its masks, and again for its findings
+@lru_cache(maxsize=32768)  # a hunk is searched for its masks, for its findings and in its commit
 def find_secrets(text: str) -> tuple[Secret, ...]:
     """Every secret in a text, the surest and most exactly named first. They may overlap."""
     finders = (vendor_keys, loose_keys, logins, assigned, kubernetes_secrets)
