@@ -76,3 +76,18 @@ def test_edits_to_ci_and_agent_files_get_low_notices(repo):
 )
 def test_only_changed_behaviour_without_a_test_gets_one_notice(repo, after, count):
     assert len(found(check_change(repo, {"a.py": "x = 1\n"}, after), "no-test")) == count
+
+
+@pytest.mark.parametrize(
+    ("line", "severity"),
+    [
+        (' * @param glob such as "**\u200b/*.ts"', "medium"),
+        ("// pasted from a web\u200b page", "medium"),
+        (" * ends here *\u200b/check();", "high"),
+        (" * ends here **\u200b/ check();", "high"),
+        ("is\u200bAdmin = true; // a remark", "high"),
+    ],
+)
+def test_a_character_of_no_width_blocks_only_where_it_can_change_the_code(repo, line, severity):
+    checked = check_change(repo, {}, {"A.java": f"{line}\n"})
+    assert found(checked, "hidden-character") == [("A.java", 1, severity)]

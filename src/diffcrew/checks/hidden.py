@@ -22,6 +22,9 @@ _NEVER_NEEDED = re.compile(f"[{_OVERRIDES}{_TAGS}]|[{_SELECTORS}]{{3,}}|[{_NO_WI
 _DIRECTION = re.compile(f"[{_DIRECTIONS}]")
 # Emoji and Persian, Indic and Thai words need these; between ASCII characters nothing does.
 _STRAY = re.compile(rf"(?<![^\0-\x7f])[{_NO_WIDTH}]+(?![^\0-\x7f])")
+_COMMENT = re.compile(r"\s*(\* |# |//)")
+# This seems to end a comment. Doc comments use the same trick for globs: `**/a`, `a/*/b`.
+_FALSE_END = re.compile(rf"(?<![*/])\*[{_NO_WIDTH}]+/|\*[{_NO_WIDTH}]+/(?!\S)")
 _FLAG = re.compile(rf"\U0001f3f4[{_TAGS}]{{4,7}}\U000e007f")  # such as Scotland's
 
 
@@ -54,5 +57,6 @@ def _suspect(text: str, path: str) -> tuple[str, Severity] | None:
         return match[0], "high"
     if (match := _STRAY.search(text)) and not is_prose(path):
         is_meant = f"'{match[0]}'" in text.replace('"', "'")  # a string of nothing else
-        return match[0][0], "high" if is_executed and not is_meant else "medium"
+        is_remark = is_code(path) and _COMMENT.match(text) and not _FALSE_END.search(text)
+        return match[0][0], "high" if is_executed and not (is_meant or is_remark) else "medium"
     return None
