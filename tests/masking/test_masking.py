@@ -140,3 +140,11 @@ def test_no_shipped_rule_can_send_a_secret_anywhere_and_every_probe_compiles():
     entries = [json.loads(line) for line in lines]
     assert not [e for e in entries if e["rule"].keys() & {"validation", "revocation"}]
     assert all(re.compile(probe) for entry in entries for probe in entry["probes"])
+
+
+@pytest.mark.parametrize(
+    "text", ["public class Base64EncodingHelper", 'password = "#{vault.fetch(:db_v2)}"']
+)
+def test_code_that_only_holds_a_digit_stays_readable(text):
+    file = FileDiff("a.rb", "modified", (Hunk((Line("+", None, 1, text),), section=text),))
+    assert mask_diff(Diff((file,))).files == (file,)

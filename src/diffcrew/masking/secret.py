@@ -13,7 +13,7 @@ Evidence = Literal["key", "login", "guess", "fragment"]
 _PLACEHOLDER = re.compile(
     r"example|placeholder|redacted|masked|dummy|sample|fake|change[_-]?(me|it|this)|replace"
     r"|your[_ -]|[_-]here\b|x{5}|\*{3}|\.{3}|abcdefghijkl|^(.)\2*$"
-    r"|^\$[a-z_]+$|\$[{(]|\{\{|\{[\w.\[\]'\"()]*\}|<[\w -]+>|%\(?\w*\)?s$|^%\w+%$"
+    r"|^\$[a-z_]+$|\$[{(]|[#{]\{|\{[\w.\[\]'\"()]*\}|<[\w -]+>|%\(?\w*\)?s$|^%\w+%$"
     r"|^(enc|ej)[\[(]|^\$(2[aby]|argon2\w+)\$",  # encrypted or hashed
     re.IGNORECASE,
 )

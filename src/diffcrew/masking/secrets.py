@@ -11,12 +11,13 @@ from diffcrew.core.diff import Diff, Hunk
 from diffcrew.masking.catalog import vendor_keys
 from diffcrew.masking.own_rules import assigned, kubernetes_secrets, logins, loose_keys
 from diffcrew.masking.private_keys import private_keys
-from diffcrew.masking.secret import MASK, Evidence, Secret, is_placeholder
+from diffcrew.masking.secret import MASK, Evidence, Secret, is_placeholder, looks_random
 
 __all__ = ["MASK", "find_secrets", "hunk_text", "mask", "mask_diff", "mask_hunk", "mask_json"]
 
 Value = TypeVar("Value")
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|WEBHOOK|WEBHOOK_URL|BEDROCK)$")
+_SECTION_BYTES = (40, 80)  # where `diff -p` and git cut
 
 
 @lru_cache(maxsize=32768)  # a hunk is searched for its masks, for its findings and in its commit
@@ -67,13 +68,21 @@ def hunk_text(hunk: Hunk) -> str:
 
 def _masked_hunk(hunk: Hunk, own: list[str]) -> Hunk:
     text = hunk_text(hunk)
-    masked, section = _masked(text, own), _masked(hunk.section, own)
-    # git cuts a section short, perhaps inside a key, which no rule then knows.
-    section = re.sub(r"[\w+/-]{16,}$", lambda m: MASK if re.search(r"\d", m[0]) else m[0], section)
+    masked, section = _masked(text, own), _masked_section(hunk.section, own)
     if (masked, section) == (text, hunk.section):
         return hunk
     pairs = zip(hunk.lines, masked.split("\n"), strict=True)
     return Hunk(tuple(line._replace(text=text) for line, text in pairs), section)
+
+
+def _masked_section(section: str, own: list[str]) -> str:
+    """A section is cut short, perhaps inside a key, which no rule then knows."""
+    masked = _masked(section, own)
+    last = re.search(r"[\w+/-]{16,}$", masked)
+    is_cut = len(section.encode()) in _SECTION_BYTES
+    if last and (looks_random(last[0]) or (is_cut and re.search(r"\d", last[0]))):
+        return masked[: last.start()] + MASK
+    return masked
 
 
 def _masked(text: str, own: list[str]) -> str:
