@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from diffcrew.core.files import Files
 from diffcrew.core.settings import Settings, matches
+from diffcrew.definitions.symlinks import followed
 from diffcrew.masking.secrets import mask
 
 FILE_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
@@ -41,7 +42,7 @@ class Guidelines:
         return self._folders[folder]
 
     def _read(self, path: str) -> str:
-        data = self._rules.read(path) if self._rules else None
+        data = self._rules.read(followed(self._rules, path)) if self._rules else None
         text = (data or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
         if len(text) > MAX_CHARACTERS:
             self.cut.add(path)

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +15,7 @@ from diffcrew.definitions.agent_file import AgentFile, read_agent
 from diffcrew.definitions.builtin import FOLDER
 from diffcrew.definitions.frontmatter import MAX_FILE_BYTES
 from diffcrew.definitions.problems import Problem
+from diffcrew.definitions.symlinks import followed
 
 PROJECT_FOLDER = ".claude/agents"
 LOCAL_FOLDER = ".claude/agents.local"
@@ -100,18 +100,8 @@ def _in_folder(folder: Path, scope: Scope) -> Iterator[AgentFile]:
 
 
 def _in_files(files: Files, folder: str, scope: Scope) -> Iterator[AgentFile]:
-    for path in sorted(filter(_is_agent, files.paths(_followed(files, folder)))):
-        yield read_agent(files.read(_followed(files, path)) or b"", path, scope)
-
-
-def _followed(files: Files, path: str) -> str:
-    """A symlink in a commit reads as its target. Only a target inside the commit is followed."""
-    link = files.read(path) or b""
-    if not re.fullmatch(rb"[^/\n][^\n]{0,999}", link):
-        return path
-    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(link)))
-    is_inside = not target.startswith(("../", "/")) and target != ".."
-    return target if is_inside and (files.paths(target) or files.read(target)) else path
+    for path in sorted(filter(_is_agent, files.paths(followed(files, folder)))):
+        yield read_agent(files.read(followed(files, path)) or b"", path, scope)
 
 
 def _tracked(root: Path) -> set[str]:
