@@ -103,6 +103,8 @@ def test_settings_that_an_unfitting_diff_edits_do_not_apply(repo):
     patch = PATCH + b"--- a/.diffcrew.yml\n+++ b/.diffcrew.yml\n@@ -1 +1 @@\n-\n+ignore: [a.py]\n"
     with open_change(repo, Source(patch=patch)) as change:
         assert (change.trees, change.rules.read(".diffcrew.yml")) == (None, None)
+    result = diffcrew(repo, "review", "-", "--no-model", stdin=patch)
+    assert "edits .diffcrew.yml but fits no commit here, so neither version" in result.out
 
 
 def test_a_picture_does_not_cost_a_series_its_history(repo):

@@ -42,6 +42,14 @@ def subject_of(change: Change, options: ReviewOptions, environ: Mapping[str, str
         notes.append(say("The base's rules are broken, so defaults apply: {why}", why=error))
     if trees and edited:
         notes.append(_on_edited_rules(edited, loader.problems(trees.head, edited), settings))
+    if rules and not trees and (unknown := list(filter(_is_rule, _paths(change)))):
+        say = Words(settings.language)
+        notes.append(
+            say(
+                "The diff edits {paths} but fits no commit here, so neither version applies.",
+                paths=", ".join(unknown[:5]),
+            )
+        )
     files = set_aside(change.diff.files, rules, settings, trees.head if trees else None)
     diff = replace(change.diff, files=files)
     guidelines = Guidelines(rules, settings)
