@@ -187,3 +187,10 @@ def test_the_default_branch_is_the_one_that_origin_names(repo):
     git(repo, "update-ref", "refs/remotes/origin/develop", start)
     git(repo, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/develop")
     assert read_change(repo).notes == ("Compared feature with origin/develop.",)
+
+
+@pytest.mark.parametrize("staged", [True, False])
+def test_with_nothing_uncommitted_the_history_gains_no_commit(repo, staged):
+    head = commit(repo, {"a.py": "1\n"})
+    with open_repository(repo) as repository:
+        assert repository.snapshot(staged) == head

@@ -170,7 +170,7 @@ class Repository:
         return self.commit(self.text("mktree"), None, "No files")
 
     def snapshot(self, staged: bool) -> str:
-        """A commit of the index, or of the work tree with its untracked files."""
+        """A commit of the index, or of the work tree with its untracked files; or else HEAD."""
         if not self.has_work_tree:
             raise DiffcrewError(f"{self.root} has no work tree. Name commits with --base, --head.")
         with tempfile.TemporaryDirectory(dir=self.store) as scratch:
@@ -188,7 +188,10 @@ class Repository:
                 raise DiffcrewError(
                     "The index has unresolved conflicts. Resolve and `git add` them first."
                 ) from error
-        return self.commit(tree, self.resolve("HEAD"), "Uncommitted changes")
+        head = self.resolve("HEAD")
+        if head and tree == self.resolve(head, "tree"):
+            return head
+        return self.commit(tree, head, "Uncommitted changes")
 
     def cut_off(self) -> set[str]:
         """The commits whose parents a shallow clone lacks."""
