@@ -90,3 +90,10 @@ def test_an_excerpt_keeps_the_end_within_its_room():
     shown = excerpt("noise\n" * 9999 + "=" * 80 + " 1 failed", 100)
     assert len(shown) <= 100
     assert shown.endswith("noise\n=== 1 failed")
+
+
+@pytest.mark.parametrize("start", ["noise\n" * 99, "=" * 9999 + "\n"])
+def test_an_excerpt_says_when_it_is_not_the_whole_output(start):
+    assert excerpt(f"{start}1 failed", 100).startswith("[The start is cut.]\n")
+    assert excerpt("1 failed", 100) == "1 failed"
+    assert excerpt("x" * 500, 1000) == "x" * 400 + "…"

@@ -197,9 +197,10 @@ def test_a_crowd_shares_identical_calls_and_a_few_processes(shop, monkeypatch):
         started.append(argv)
         running.add(id(argv))
         peak.append(len(running))
-        done = await real(argv, *rest)
-        running.remove(id(argv))
-        return done
+        try:
+            return await real(argv, *rest)
+        finally:
+            running.remove(id(argv))
 
     async def crowd():
         grep = tools_of(shop)["Grep"].run
@@ -242,3 +243,10 @@ def test_look_ups_work_with_sha256(tmp_path):
     with open_workspace(tmp_path) as workspace:
         call(workspace, "Write", file_path="b/c.py", content="")
         assert call(workspace, "Glob", pattern="*.py") == "a.py\nb/c.py"
+
+
+def test_a_file_past_the_limit_is_refused_unread(shop, monkeypatch):
+    monkeypatch.setattr("diffcrew.changes.limits.FILE_BYTES", 10)
+    monkeypatch.delattr("diffcrew.changes.tree.Objects.read")
+    with pytest.raises(ToolError, match="over the limit"):
+        call(shop, "Read", file_path="shop/cart.py")

@@ -11,6 +11,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -41,18 +42,17 @@ class Parsing:
     def outlines(self) -> list[Outline | None]:
         """Waits; call it once. None stands for a text that is past the limits or takes too long."""
         found: list[Outline | None] = []
-        stalls = 0
         with self._stack:
-            while True:
+            for stalls in count(1):
                 process, answers = self._running
                 process.wait()
                 answers.seek(0)
                 found += _unpickled(answers)
-                stalls += 1
                 if len(found) + 1 >= len(self._offsets) or stalls == MOST_STALLS:
-                    return found + [None] * (len(self._offsets) - len(found))
-                found.append(None)
+                    break
+                found.append(None)  # the text that ended the process
                 self._running = self._start(self._offsets[len(found)])
+        return found + [None] * (len(self._offsets) - len(found))
 
     def _start(self, offset: int) -> tuple["subprocess.Popen[bytes]", IO[bytes]]:
         answers = self._temporary_file()

@@ -27,22 +27,25 @@ def decode_path(name: bytes) -> str:
 
 
 class Objects:
-    """Reads a repository's objects through one process, from any thread."""
+    """Reads a repository's objects through processes that stay open, from any thread."""
 
     def __init__(self, repository: "Repository") -> None:
         self._repository = repository
         self._lock = threading.Lock()
         self._running = ExitStack()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._folders: dict[str, dict[str, Entry]] = {}
 
     def read(self, name: str) -> bytes:
-        return self._ask(name)[1]
+        return self._ask("--batch", name)[2]
+
+    def size(self, name: str) -> int:
+        return self._ask("--batch-check", name)[1]
 
     def folder(self, name: str) -> dict[str, Entry]:
         """The entries of a tree, or of a commit's top folder."""
         if name not in self._folders:
-            tree, data = self._ask(f"{name}^{{tree}}")
+            tree, _, data = self._ask("--batch", f"{name}^{{tree}}")
             entries = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), data)
             self._folders[name] = {
                 decode_path(child): Entry(mode.decode(), id.hex()) for mode, child, id in entries
@@ -53,21 +56,25 @@ class Objects:
         with self._lock:
             self._running.close()
 
-    def _ask(self, name: str) -> tuple[bytes, bytes]:
+    def _ask(self, mode: str, name: str) -> tuple[bytes, int, bytes]:
+        """An object's id, size and, in the mode --batch, content."""
         with self._lock:
-            if self._process is None or self._process.poll() is not None:
-                batch = self._repository.start("cat-file", "--batch")
-                self._process = self._running.enter_context(batch)
-            questions, answers = self._process.stdin, self._process.stdout
+            process = self._processes.get(mode)
+            if process is None or process.poll() is not None:
+                batch = self._repository.start("cat-file", mode)
+                process = self._processes[mode] = self._running.enter_context(batch)
+            questions, answers = process.stdin, process.stdout
             assert questions is not None
             assert answers is not None
             questions.write(f"{name}\n".encode())
             questions.flush()
             match answers.readline().split():
+                case [id, _, size] if mode == "--batch-check":
+                    return id, int(size), b""
                 case [id, _, size]:
                     data = answers.read(int(size))
                     answers.read(1)
-                    return id, data
+                    return id, len(data), data
         raise DiffcrewError(
             f"git cannot read the object {name}.\n"
             "A partial clone must be able to reach its remote; otherwise run `git fsck`."
@@ -98,6 +105,13 @@ class Tree:
         if entry is None or entry.mode in (_FOLDER, SUBMODULE):
             return None
         return self.repository.objects.read(entry.id)
+
+    def size(self, path: str) -> int:
+        """The bytes that `read` would give, without reading them."""
+        entry = self.entry(path)
+        if entry is None or entry.mode in (_FOLDER, SUBMODULE):
+            return 0
+        return self.repository.objects.size(entry.id)
 
     def paths(self, folder: str = "") -> tuple[str, ...]:
         """Every file below a folder, at any depth."""

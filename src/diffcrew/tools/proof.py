@@ -10,6 +10,7 @@ from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import Tree
 from diffcrew.tools.runner_output import excerpt, lines_of
 from diffcrew.tools.sandbox import Ran
+from diffcrew.tools.tool import shortened
 from diffcrew.tools.workspace import Workspace
 
 SHOWN_CHARACTERS, LINES_BEFORE, LINES_AFTER = 2_000, 12, 18
@@ -63,7 +64,7 @@ class Attempt:
     def evidence(self, ran: Ran) -> str:
         at = self._position(self._own_words(ran)) or 0
         around = lines_of(ran.output)[max(0, at - LINES_BEFORE) : at + LINES_AFTER]
-        return excerpt("\n".join(around), 3 * SHOWN_CHARACTERS)[:SHOWN_CHARACTERS]
+        return shortened(excerpt("\n".join(around), 3 * SHOWN_CHARACTERS), SHOWN_CHARACTERS - 1)
 
     def _position(self, lines: Sequence[str]) -> int | None:
         expect = " ".join(self.expect.split())

@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from diffcrew.changes.tree import SYMLINK, Tree
 from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
-from diffcrew.tools.tool import MAX_RESULT_CHARACTERS
+from diffcrew.tools.tool import MAX_RESULT_CHARACTERS, shortened
 from diffcrew.tools.workspace import Workspace
 
 DEFAULT_LINES = 400
@@ -24,12 +24,6 @@ class ReadInput(Frozen):
 
 async def read(workspace: Workspace, given: ReadInput) -> str:
     return await asyncio.to_thread(_read, workspace, given)
-
-
-def shortened(line: str, width: int, around: int = 0) -> str:
-    start = max(0, min(around - width // 2, len(line) - width))
-    rest = len(line) - start - width
-    return ("…" if start else "") + line[start : start + width] + ("…" if rest > 0 else "")
 
 
 def why_missing(tree: Tree, path: str) -> str:
@@ -52,7 +46,7 @@ def _read(workspace: Workspace, given: ReadInput) -> str:
         raise ToolError(f"Refused: {path} is a symlink to {target}, and none is followed.")
     lines = workspace.lines(tree, path)
     if lines is None:
-        if workspace.trees.base.read(path) is not None:
+        if workspace.trees.base.size(path):
             raise ToolError(f"The change removes {path}. `git show BASE:{path}` shows it.")
         raise ToolError(why_missing(tree, path))
     if not lines:

@@ -3,7 +3,11 @@
 import re
 from collections import Counter
 
+from diffcrew.tools.tool import shortened
+
 MAX_LINE = 400
+CUT = "[The start is cut.]\n"
+_RULE = re.compile(r"([-=_!⎯─ ] ?)\1{20,}")
 _FAILED_TESTS = (
     r"(?:FAILED|ERROR) (\S+\.py.*?)(?: - .*)?",  # pytest
     r"(?:FAIL|ERROR): (\w+ \(.*)",  # unittest
@@ -57,11 +61,13 @@ def lines_of(output: str) -> list[str]:
 
 def excerpt(output: str, room: int) -> str:
     """The end of an output, where runners put failures and totals, without their long rules."""
-    lines = (
-        re.sub(r"([-=_!⎯─ ] ?)\1{20,}", r"\1\1\1", line) for line in lines_of(output[-9 * room :])
-    )
-    text = "\n".join(lines).strip("\n")
-    return text if len(text) <= room else "…\n" + text[2 - room :].partition("\n")[2]
+    end = output[-9 * room :]
+    lines = (_RULE.sub(r"\1\1\1", line.rstrip()) for line in end.split("\n"))
+    text = "\n".join(shortened(line, MAX_LINE) for line in lines).strip("\n")
+    if end == output and len(text) <= room:
+        return text
+    rest = text[len(CUT) - room :]
+    return CUT + (rest.partition("\n")[2] or rest)
 
 
 def _names(patterns: tuple[str, ...], output: str) -> Counter[str]:

@@ -15,9 +15,9 @@ from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
 from diffcrew.tools.paths import pathspecs
 from diffcrew.tools.process import Finished
-from diffcrew.tools.read import shortened, why_missing
+from diffcrew.tools.read import why_missing
 from diffcrew.tools.sealed_git import output_of
-from diffcrew.tools.tool import capped
+from diffcrew.tools.tool import capped, shortened
 from diffcrew.tools.workspace import Workspace
 
 DEFAULT_MATCHES = 60

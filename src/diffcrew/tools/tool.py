@@ -59,6 +59,12 @@ def capped(text: str, advice: str) -> str:
     return f"{whole_lines if len(whole_lines) > len(kept) / 2 else kept}\n[Cut here. {advice}]"
 
 
+def shortened(line: str, width: int, around: int = 0) -> str:
+    start = max(0, min(around - width // 2, len(line) - width))
+    rest = len(line) - start - width
+    return ("…" if start else "") + line[start : start + width] + ("…" if rest > 0 else "")
+
+
 def _complaints(error: ValidationError) -> str:
     return "; ".join(
         f"{'.'.join(map(str, each['loc'])) or 'input'}: {each['msg']}"

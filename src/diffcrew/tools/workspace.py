@@ -103,10 +103,10 @@ class Workspace:
 
 def _masked_lines(tree: Tree, path: str) -> list[str] | None:
     """A file is masked whole: a slice of a key would no longer be recognised as one."""
+    if problem := file_size_problem(tree.size(path)):
+        raise ToolError(f"{path} cannot be shown: {problem}.")
     data = tree.read(path)
     if data is None:
         return None
-    if problem := file_size_problem(len(data)):
-        raise ToolError(f"{path} cannot be shown: {problem}.")
     text = mask(data.decode("utf-8-sig", errors="replace")).replace("\r\n", "\n")
     return text.removesuffix("\n").split("\n") if text else []
