@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from diffcrew.changes.context import Context, Surroundings, function_budget, use_budget
+from diffcrew.changes.context.gathering import Context, Surroundings, function_budget, use_budget
 from diffcrew.changes.git import Repository
 from diffcrew.changes.source import Source, open_change
-from diffcrew.changes.symbols import Index
+from diffcrew.changes.symbols.index import Index
 from diffcrew.core.diff import Group
 from support.repos import branch, git
 from support.reviewable import added, changed, changed_lines

@@ -1,8 +1,8 @@
 import pytest
 
-from diffcrew.changes.grouping import LIMIT, group_files, risk, split_group, target_tokens
-from diffcrew.changes.imports import Modules
-from diffcrew.changes.symbols import Index
+from diffcrew.changes.grouping.groups import LIMIT, group_files, risk, split_group, target_tokens
+from diffcrew.changes.symbols.imports import Modules
+from diffcrew.changes.symbols.index import Index
 from diffcrew.core.diff import FileDiff, Group, Hunk, Line
 from support.reviewable import added, changed, changed_lines
 

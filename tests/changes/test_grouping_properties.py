@@ -5,10 +5,10 @@ from unittest.mock import patch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from diffcrew.changes import grouping
-from diffcrew.changes.context import Context
-from diffcrew.changes.grouping import group_files, split_group
-from diffcrew.changes.symbols import Index
+from diffcrew.changes.context.gathering import Context
+from diffcrew.changes.grouping import groups as grouping
+from diffcrew.changes.grouping.groups import group_files, split_group
+from diffcrew.changes.symbols.index import Index
 from support.repos import git
 from support.reviewable import changed, changed_lines
 

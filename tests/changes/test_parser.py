@@ -1,5 +1,5 @@
-from diffcrew.changes.languages import language_of
-from diffcrew.changes.parser import Parsing
+from diffcrew.changes.symbols.languages import language_of
+from diffcrew.changes.symbols.parser import Parsing
 
 PYTHON = language_of("a.py")
 

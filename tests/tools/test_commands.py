@@ -4,9 +4,9 @@ import pytest
 
 from diffcrew.changes.git import open_repository
 from diffcrew.core.settings import Settings
-from diffcrew.tools.proposal import propose_commands
-from diffcrew.tools.runner_output import complaints, excerpt, failed_tests, passed_tests
-from diffcrew.tools.suites import Suite, suites_for
+from diffcrew.tools.testing.proposal import propose_commands
+from diffcrew.tools.testing.runner_output import complaints, excerpt, failed_tests, passed_tests
+from diffcrew.tools.testing.suites import Suite, suites_for
 from support.repos import commit
 
 SCRIPTS = json.dumps({"scripts": {"test": "jest", "lint": "eslint ."}})

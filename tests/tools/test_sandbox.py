@@ -12,7 +12,7 @@ import pytest
 
 from diffcrew.changes.git import open_repository
 from diffcrew.core.errors import DiffcrewError
-from diffcrew.tools.sandbox import open_sandbox
+from diffcrew.tools.testing.sandbox import open_sandbox
 from support.cli import COMMAND
 from support.projects import needs_sandbox, project
 from support.repos import commit, git, write

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from diffcrew.changes import piped
 from diffcrew.changes.compare import diff_between
-from diffcrew.changes.fitting import fit
 from diffcrew.changes.git import Repository, find_repository, open_repository
 from diffcrew.changes.history import History, Revision
+from diffcrew.changes.piped import meaning
+from diffcrew.changes.piped.fitting import fit
+from diffcrew.changes.piped.unified import read_patches
 from diffcrew.changes.remote import Origin
 from diffcrew.changes.tree import Tree
-from diffcrew.changes.unified import read_patches
 from diffcrew.core.diff import Diff, FileDiff
 from diffcrew.core.errors import DiffcrewError
 
@@ -146,13 +146,13 @@ def _uncommitted(repository: Repository, history: History, source: Source) -> Ch
 
 
 def _piped(repository: Repository | None, source: Source, text: bytes) -> Change:
-    patches = piped.oldest_first(read_patches(text), repository)
-    messages = [message for patch in patches[:_MESSAGES] if (message := piped.message(patch))]
+    patches = meaning.oldest_first(read_patches(text), repository)
+    messages = [message for patch in patches[:_MESSAGES] if (message := meaning.message(patch))]
     found = fit(repository, patches) if repository else None
     sections = [section for patch in patches for section in patch.sections]
     unfitted = [section for section in sections if section.is_binary or not found]
-    files = piped.own_files(unfitted)
-    rules = piped.rules_for(repository, found, unfitted) if repository else None
+    files = meaning.own_files(unfitted)
+    rules = meaning.rules_for(repository, found, unfitted) if repository else None
     if not (repository and rules and found):
         notes = (_TEXT_ONLY if files else "The diff on standard input is empty.",)
         return Change(_diff(source, files, None, messages), None, notes, rules)

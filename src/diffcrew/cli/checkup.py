@@ -24,7 +24,7 @@ from diffcrew.models.messages import Request
 from diffcrew.models.prices import Prices, resolve_model
 from diffcrew.publish.forge import ForgeError
 from diffcrew.review.crew import Crew
-from diffcrew.tools.sandbox import open_sandbox
+from diffcrew.tools.testing.sandbox import open_sandbox
 
 Results = dict[str, Health]
 LEAST_GIT = (2, 32)

@@ -10,7 +10,7 @@ from diffcrew.cli.workshop import hand_over, open_workshop
 from diffcrew.core.report import Report
 from diffcrew.core.usage import RunUsage
 from diffcrew.tasks.fix import fix
-from diffcrew.tools.suites import open_suites
+from diffcrew.tools.testing.suites import open_suites
 
 
 async def fix_and_hand_over(

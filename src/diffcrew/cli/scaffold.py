@@ -15,7 +15,7 @@ from diffcrew.cli.settings import SETTINGS_FILES
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.settings import SETTINGS_FILE
 from diffcrew.publish.forge import CHECK_NAME
-from diffcrew.tools.proposal import propose_commands
+from diffcrew.tools.testing.proposal import propose_commands
 
 TEMPLATES = Path(__file__).with_name("templates")
 WORKFLOW_FILE = ".github/workflows/diffcrew.yml"

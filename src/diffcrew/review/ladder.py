@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from diffcrew.changes.grouping import split_group
+from diffcrew.changes.grouping.groups import split_group
 from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.diff import Group
 from diffcrew.core.findings import Dropped

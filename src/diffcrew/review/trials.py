@@ -16,8 +16,8 @@ from diffcrew.masking.secrets import mask
 from diffcrew.review.plan import Subject
 from diffcrew.runtime.host import Host
 from diffcrew.tools.line_ranges import line_ranges
-from diffcrew.tools.sandbox import read_report
-from diffcrew.tools.suites import (
+from diffcrew.tools.testing.sandbox import read_report
+from diffcrew.tools.testing.suites import (
     FAILING_COMMAND,
     Result,
     Suite,

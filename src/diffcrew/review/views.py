@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from diffcrew.changes.context import Use
+from diffcrew.changes.context.gathering import Use
 from diffcrew.core.diff import FileDiff, Line
 from diffcrew.core.tokens import estimate_tokens
 

@@ -9,9 +9,9 @@ from diffcrew.changes.tree import Tree
 from diffcrew.core.settings import Settings
 from diffcrew.core.words import Words
 from diffcrew.tasks.weakening import weakenings
-from diffcrew.tools.proof import fails_in, with_test
-from diffcrew.tools.runner_output import excerpt, passed_tests
-from diffcrew.tools.suites import Result, Suite, Suites, suites_for
+from diffcrew.tools.testing.proof import fails_in, with_test
+from diffcrew.tools.testing.runner_output import excerpt, passed_tests
+from diffcrew.tools.testing.suites import Result, Suite, Suites, suites_for
 
 OUTPUT_CHARACTERS = 5_000
 

@@ -26,7 +26,7 @@ from diffcrew.tasks.rounds import Rounds
 from diffcrew.tasks.run import Workshop, carry_out
 from diffcrew.tools.edits import edit_tools
 from diffcrew.tools.lookups import lookup_tools
-from diffcrew.tools.suites import FAILING_COMMAND, Suites
+from diffcrew.tools.testing.suites import FAILING_COMMAND, Suites
 from diffcrew.tools.tool import Tool, capped, tool
 from diffcrew.tools.workspace import Workspace
 

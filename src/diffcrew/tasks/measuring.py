@@ -7,7 +7,7 @@ from diffcrew.changes.tree import Tree
 from diffcrew.checks.coverage import by_path, read_coverage
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.tools.line_ranges import line_ranges
-from diffcrew.tools.suites import Suite, Suites
+from diffcrew.tools.testing.suites import Suite, Suites
 
 LISTED_FILES = 20
 Reached = dict[str, Mapping[int, bool]]

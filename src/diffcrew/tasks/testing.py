@@ -22,7 +22,7 @@ from diffcrew.tasks import measuring
 from diffcrew.tasks.briefing import TaskBriefing
 from diffcrew.tasks.examiner import Examination, Examiner, described, problem_in
 from diffcrew.tasks.rounds import SPENT, Rounds
-from diffcrew.tools.suites import Suite, Suites, all_commands, open_suites, suites_for
+from diffcrew.tools.testing.suites import Suite, Suites, all_commands, open_suites, suites_for
 from diffcrew.tools.tool import capped, tool
 from diffcrew.tools.workspace import Workspace
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from diffcrew.changes.languages import GO, language_of
+from diffcrew.changes.symbols.languages import GO, language_of
 
 QUOTED = re.compile(r"""["'<]([^"'>\n]+)""")
 DOTTED = re.compile(r"(?:from|import|use|using)\s+(?:static\s+)?(\.*)([\w.:\\]*)(.*)", re.DOTALL)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from diffcrew.changes.context.listing import Listing
 from diffcrew.changes.kinds import is_test
-from diffcrew.changes.listing import Listing
-from diffcrew.changes.outline import Definition
+from diffcrew.changes.symbols.outline import Definition
 
 LONG = 80  # lines; a longer function is shown by its signature and the lines near the change
 # Every change gets a little before any gets all: its signature, its neighbours, then the rest.

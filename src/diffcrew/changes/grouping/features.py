@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from diffcrew.changes.links import STRONG, Pair
+from diffcrew.changes.grouping.links import STRONG, Pair
 from diffcrew.core.diff import FileDiff
 
 SLIGHT = STRONG / 2

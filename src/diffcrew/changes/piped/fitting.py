@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from diffcrew.changes.git import GitError, Repository
-from diffcrew.changes.sections import Section
+from diffcrew.changes.piped.sections import Section
+from diffcrew.changes.piped.unified import Patch
 from diffcrew.changes.tree import decode_path
-from diffcrew.changes.unified import Patch
 from diffcrew.core.errors import DiffcrewError
 
 _RECENT_COMMITS = 500

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from diffcrew.changes.subjects import Topic, is_source, topics
+from diffcrew.changes.grouping.subjects import Topic, is_source, topics
 from diffcrew.core.diff import FileDiff, Group
 
 MOST_CHARACTERS = 40

@@ -8,10 +8,10 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from diffcrew.changes.languages import Language, language_of
-from diffcrew.changes.outline import Definition, Outline
-from diffcrew.changes.parser import Parsing
 from diffcrew.changes.source import Trees
+from diffcrew.changes.symbols.languages import Language, language_of
+from diffcrew.changes.symbols.outline import Definition, Outline
+from diffcrew.changes.symbols.parser import Parsing
 from diffcrew.changes.tree import Tree
 from diffcrew.core.diff import FileDiff
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-from diffcrew.changes.languages import Language
+from diffcrew.changes.symbols.languages import Language
 
 # Past these a file is generated or minified, and parsing takes long and much memory.
 MOST_CHARACTERS = 500_000

@@ -6,10 +6,10 @@ from itertools import chain, combinations
 from posixpath import dirname, splitext
 from typing import TypeVar
 
-from diffcrew.changes.imports import Modules
+from diffcrew.changes.grouping.subjects import namesake, stem, subjects, words
 from diffcrew.changes.kinds import is_prose, is_test
-from diffcrew.changes.subjects import namesake, stem, subjects, words
-from diffcrew.changes.symbols import Index, identifiers, is_distinctive
+from diffcrew.changes.symbols.imports import Modules
+from diffcrew.changes.symbols.index import Index, identifiers, is_distinctive
 from diffcrew.core.diff import FileDiff
 
 STRONG = 1.0  # the weights below are relative to this: files so linked are one feature

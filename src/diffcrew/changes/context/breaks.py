@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from diffcrew.changes.kinds import is_test
-from diffcrew.changes.languages import language_of
-from diffcrew.changes.outline import Definition
-from diffcrew.changes.symbols import Index, Symbols, is_distinctive
+from diffcrew.changes.symbols.index import Index, Symbols, is_distinctive
+from diffcrew.changes.symbols.languages import language_of
+from diffcrew.changes.symbols.outline import Definition
 from diffcrew.changes.tree import Tree, decode_path
 from diffcrew.core.diff import FileDiff
 

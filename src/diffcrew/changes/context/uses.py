@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from posixpath import dirname
 
-from diffcrew.changes.breaks import Break, Mention, Why
-from diffcrew.changes.imports import module_of
+from diffcrew.changes.context.breaks import Break, Mention, Why
 from diffcrew.changes.kinds import is_test
-from diffcrew.changes.languages import RUBY, language_of
-from diffcrew.changes.symbols import is_distinctive
+from diffcrew.changes.symbols.imports import module_of
+from diffcrew.changes.symbols.index import is_distinctive
+from diffcrew.changes.symbols.languages import RUBY, language_of
 from diffcrew.core.diff import Line
 from diffcrew.core.tokens import estimate_tokens
 

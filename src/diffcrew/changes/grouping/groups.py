@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from diffcrew.changes.features import find_features
+from diffcrew.changes.grouping.features import find_features
+from diffcrew.changes.grouping.links import find_links
+from diffcrew.changes.grouping.naming import name_groups
+from diffcrew.changes.grouping.splitting import halve, halve_file, split_file
+from diffcrew.changes.grouping.subjects import words
 from diffcrew.changes.kinds import is_ci, is_code, is_manifest, is_prose, is_test
-from diffcrew.changes.links import find_links
-from diffcrew.changes.naming import name_groups
-from diffcrew.changes.splitting import halve, halve_file, split_file
-from diffcrew.changes.subjects import words
-from diffcrew.changes.symbols import Index
+from diffcrew.changes.symbols.index import Index
 from diffcrew.core.diff import FileDiff, Group
 
 # Tokens in the change, and the size that its groups aim at.

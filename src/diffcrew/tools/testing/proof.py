@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from diffcrew.changes.kinds import is_test
 from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import Tree
-from diffcrew.tools.runner_output import excerpt, lines_of
-from diffcrew.tools.sandbox import Ran
+from diffcrew.tools.testing.runner_output import excerpt, lines_of
+from diffcrew.tools.testing.sandbox import Ran
 from diffcrew.tools.tool import shortened
 from diffcrew.tools.workspace import Workspace
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from diffcrew.changes import limits
-from diffcrew.changes.sections import Section, named
+from diffcrew.changes.piped.sections import Section, named
 from diffcrew.core.errors import DiffcrewError
 
 _COLOUR = rb"\x1b\[[\d;]*m"

@@ -13,9 +13,14 @@ from diffcrew.changes.tree import Tree
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.settings import SETTINGS_FILE, Commands, Settings
 from diffcrew.core.words import Words
-from diffcrew.tools.proposal import propose_commands
-from diffcrew.tools.runner_output import complaints, failed_tests, is_cut_short, passed_tests
-from diffcrew.tools.sandbox import COPY_VARIABLE, Ran, Sandbox, open_sandbox
+from diffcrew.tools.testing.proposal import propose_commands
+from diffcrew.tools.testing.runner_output import (
+    complaints,
+    failed_tests,
+    is_cut_short,
+    passed_tests,
+)
+from diffcrew.tools.testing.sandbox import COPY_VARIABLE, Ran, Sandbox, open_sandbox
 
 FAILING_COMMAND = "failing-command"  # the rule of the finding for a failure that a change brought
 AT_ONCE = 2

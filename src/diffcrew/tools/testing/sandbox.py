@@ -16,10 +16,10 @@ from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.settings import SETTINGS_FILE
 from diffcrew.masking.secrets import mask
 from diffcrew.tools.checkout import checkout
-from diffcrew.tools.installed import Installed, find_installed
-from diffcrew.tools.isolation import Bubblewrap, Isolation, Launch, Unconfined, Wrapper
 from diffcrew.tools.process import MAX_OUTPUT_BYTES, run_process
-from diffcrew.tools.toolchain import Toolchain, find_toolchain
+from diffcrew.tools.testing.installed import Installed, find_installed
+from diffcrew.tools.testing.isolation import Bubblewrap, Isolation, Launch, Unconfined, Wrapper
+from diffcrew.tools.testing.toolchain import Toolchain, find_toolchain
 
 COPY_VARIABLE = "DIFFCREW_COPY"
 # 4 GiB of data for each process, and 1 GiB for each file. A limit on addresses would stop Node.

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
 
-from diffcrew.changes.breaks import Break, Mention, find_breaks, find_mentions
 from diffcrew.changes.compare import diff_between
-from diffcrew.changes.listing import Listing, list_file
+from diffcrew.changes.context.breaks import Break, Mention, find_breaks, find_mentions
+from diffcrew.changes.context.listing import Listing, list_file
+from diffcrew.changes.context.uses import Use, choose_uses
+from diffcrew.changes.context.widening import Spot, find_spots, widen
 from diffcrew.changes.source import Trees
-from diffcrew.changes.symbols import Index, read_lines
-from diffcrew.changes.uses import Use, choose_uses
-from diffcrew.changes.widening import Spot, find_spots, widen
+from diffcrew.changes.symbols.index import Index, read_lines
 from diffcrew.core.diff import FileDiff, Group
 
 __all__ = ["Context", "Surroundings", "Use"]

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from diffcrew.changes.fitting import Fit, without
 from diffcrew.changes.git import Repository
 from diffcrew.changes.history import History
-from diffcrew.changes.sections import Section
+from diffcrew.changes.piped.fitting import Fit, without
+from diffcrew.changes.piped.sections import Section
+from diffcrew.changes.piped.unified import Patch
 from diffcrew.changes.tree import Tree
-from diffcrew.changes.unified import Patch
 from diffcrew.core.diff import FileDiff
 from diffcrew.core.errors import DiffcrewError
 

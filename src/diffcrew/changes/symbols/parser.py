@@ -17,8 +17,8 @@ from typing import IO, Any
 
 import ast_grep_py
 
-from diffcrew.changes.languages import Language
-from diffcrew.changes.outline import MOST_CHARACTERS, Outline, read_outline
+from diffcrew.changes.symbols.languages import Language
+from diffcrew.changes.symbols.outline import MOST_CHARACTERS, Outline, read_outline
 
 CPU_SECONDS = 2.0  # for one file; the largest that we parse takes a tenth of that
 MOST_STALLS = 3

@@ -1,0 +1,1 @@
+"""Divides a change into groups, by feature."""

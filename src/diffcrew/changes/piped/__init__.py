@@ -1,0 +1,1 @@
+"""A diff on standard input: reading it, and finding its commits."""

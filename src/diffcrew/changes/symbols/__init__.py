@@ -1,0 +1,1 @@
+"""The definitions and imports of the changed files."""
