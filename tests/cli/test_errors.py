@@ -1,13 +1,16 @@
 """Bad input gets exit 2 and one message, and light commands stay light."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
 from support.carts import shop
-from support.cli import diffcrew
+from support.cli import COMMAND, diffcrew
+from support.messages_api import MessagesApi
 from support.repos import commit, git
+from support.reviewers import crew
 
 
 @pytest.mark.parametrize(
@@ -83,3 +86,16 @@ def test_commands_that_call_no_service_load_no_sdk(repo, arguments):
     loaded = {row.rpartition("|")[2].strip() for row in done.stderr.split("\n")}
     assert "click" in loaded
     assert loaded.isdisjoint({"anthropic", "github", "gitlab", "mcp"})
+
+
+@pytest.mark.parametrize("format", ["terminal", "json"])
+def test_a_reader_that_has_left_does_not_change_the_verdict(repo, format):
+    shop(repo)
+    reading, closed = os.pipe()
+    os.close(reading)
+
+    with MessagesApi(crew()) as api, open(closed) as pipe:
+        command, env = [*COMMAND, "review", f"--format={format}"], os.environ | api.environment
+        done = subprocess.run(command, cwd=repo, env=env, stdout=pipe, stderr=pipe)
+
+    assert (done.returncode, len(api.requests)) == (0, 3)

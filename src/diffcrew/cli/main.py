@@ -8,10 +8,14 @@ import signal
 import sys
 import tempfile
 import traceback
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from diffcrew.core.errors import DiffcrewError, PublishError
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 COMMANDS = {
     "review": "diffcrew.cli.review",
@@ -57,9 +61,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Threads that wait for git need the interpreter for moments, and must not queue for 5 ms each.
     sys.setswitchinterval(0.0005)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+    sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
     try:
         sys.exit(run_command(sys.argv[1:]))
     finally:
@@ -79,6 +81,22 @@ def run_command(arguments: list[str]) -> int:
         return KILLED_BY + signal.SIGINT
     except Exception as error:  # noqa: BLE001 - a bug must never look like a verdict
         return _explain(error)
+
+
+class _Outlet(io.FileIO):
+    """A reader that leaves early, such as `head`, must not cost the verdict or the post."""
+
+    def write(self, data: "ReadableBuffer") -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return memoryview(data).nbytes
+
+
+def _reopened(stream: TextIO) -> TextIO:
+    """As UTF-8, whatever the locale."""
+    outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(outlet, encoding="utf-8", errors="replace", line_buffering=True)
 
 
 def _explain(error: BaseException) -> int:
