@@ -10,7 +10,7 @@ import pytest
 
 from support.carts import BUG, shop
 from support.cli import COMMAND, diffcrew
-from support.messages_api import Answer, HttpError, MessagesApi, Stall, text, use
+from support.messages_api import Answer, HttpError, MessagesApi, Stall, in_turn, text, use
 from support.repos import commit
 from support.reviewers import crew, opening, report, results, review, role, system
 
@@ -228,3 +228,32 @@ def test_in_a_review_every_agent_is_read_only_whatever_its_file_asks_for(repo):
         True
     ] * 2
     assert not (repo / "x").exists()
+
+
+@pytest.mark.parametrize(("is_retry", "code"), [(False, 3), (True, 0)])
+def test_only_a_later_call_makes_up_for_a_child_that_failed(repo, is_retry, code):
+    shop(repo, before=TEAM)
+    invalid, has_failed = HttpError(400, "invalid_request_error"), threading.Event()
+    calls = [use("Agent", subagent_type="sql", prompt=f"Part {n}") for n in (1, 2)]
+    turns = [Answer(call) for call in calls] if is_retry else [Answer(*calls)]
+
+    def sql(request):
+        if "Part 1" in opening(request):
+            has_failed.set()
+            return invalid
+        assert has_failed.wait(60)
+        return report() if results(request) else Answer(use("Grep", pattern="total"))
+
+    respond = crew(orchestrator=in_turn(*turns, report()), sql=sql, quick_pass=invalid)
+
+    assert review(repo, respond, "--agent=orchestrator").code == code
+
+
+def test_a_server_that_does_not_start_leaves_the_group_to_the_quick_pass_and_is_named(repo):
+    server = "mcpServers:\n  - tracker: {type: stdio, command: no-such-server}\n"
+    shop(repo, before=agent("linker", more=server))
+
+    result = review(repo, crew(code_reviewer=report(BUG)), "--agent=linker")
+
+    assert result.code == 1
+    assert all(f["depth"] == "quick" and "tracker" in f["reason"] for f in result.json["files"])

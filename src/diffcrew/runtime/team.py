@@ -60,7 +60,7 @@ class _Running:
     id: str
     messages: list[Json]
     served: tuple[Tool, ...]
-    children: dict[str, Outcome] = field(default_factory=dict)  # the last outcome of each
+    failures: list[tuple[str, Outcome]] = field(default_factory=list)  # of subagents, by name
 
 
 class Team:
@@ -139,11 +139,10 @@ class Team:
                 watcher=_Releasing(opening.on_start),
             )
             outcome = await run_agent(agent, self._host, self._client, post.allowance)
-        if self._in_review and outcome.stop == "done":
+        if self._in_review and outcome.stop == "done" and running.failures:
             # A parent cannot vouch for the part that a failed child was to review.
-            for name, child in running.children.items():
-                if child.stop != "done":
-                    return replace(child, reason=f"{name}: {child.reason}", was_refused=False)
+            name, child = running.failures[0]
+            return replace(child, reason=f"{name}: {child.reason}", was_refused=False)
         return outcome
 
     def _tools(self, running: _Running, opening: Opening) -> tuple[Tool, ...]:
@@ -188,9 +187,13 @@ class Team:
         post = self._below(running, call)
         name, label, progress = post.definition.name, post.briefing.label, self._host.progress
         progress.task(label, name, "running")
-        outcome = running.children[name] = await self._see_through(post, call.prompt)
+        # A call makes up for one that has failed, never for one that runs beside it.
+        if retried := next((each for each in running.failures if each[0] == name), None):
+            running.failures.remove(retried)
+        outcome = await self._see_through(post, call.prompt)
         progress.task(label, name, "done" if outcome.stop == "done" else "failed")
         if outcome.stop != "done":
+            running.failures.append((name, outcome))
             raise ToolError(f"{name} did not finish. {outcome.reason}\n{outcome.answer}".strip())
         return outcome.answer
 
