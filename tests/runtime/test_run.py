@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -154,3 +155,22 @@ def test_slack_hears_once_when_a_run_passes_the_alert_cost(repo):
         slack.shutdown()
 
     assert ["has passed USD 0.5" in each["text"] for each in heard] == [True]
+
+
+def test_a_task_that_is_not_utf8_is_done_and_recorded(repo):
+    commit(repo, {"a.py": "x = 1\n"})
+
+    result = run(repo, lambda _: DONE, os.fsdecode(b"Explain caf\xe9"), "--format=json")
+
+    assert (result.code, result.json["result"]) == (0, "Done.")
+
+
+def test_a_damaged_record_is_a_wrong_call(repo):
+    commit(repo, {"a.py": "x = 1\n"})
+    saved = run(repo, lambda _: DONE, "Explain", "--format=json").json["session_id"]
+    [file] = (repo / ".git/diffcrew/records").iterdir()
+    file.write_bytes(file.read_bytes()[:10] + b"\xff" * 50)
+
+    result = run(repo, lambda _: DONE, "--resume", saved)
+
+    assert (result.code, "is damaged" in result.err) == (2, True)

@@ -1,5 +1,6 @@
 """`diffcrew run`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -46,4 +47,5 @@ def command(
         return KILLED_BY + session.interrupted if session.interrupted else code
 
     check_writable(output)
+    task = os.fsencode(task).decode(errors="replace")  # an argument can hold any bytes
     raise SystemExit(asyncio.run(run()))

@@ -1,6 +1,7 @@
 """Saved transcripts: one compressed JSON file for each run, the newest few kept."""
 
 import gzip
+import zlib
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -41,7 +42,7 @@ def load_record(record_id: str, folder: Path) -> Record:
         raise DiffcrewError(f"No run {record_id!r} is saved in {folder}. The latest: {known}.")
     try:
         return Record.model_validate_json(gzip.decompress(saved[record_id].read_bytes()))
-    except (OSError, EOFError, ValidationError) as error:
+    except (OSError, EOFError, zlib.error, ValidationError) as error:
         raise DiffcrewError(
             f"{saved[record_id]} is damaged, or from a newer diffcrew. Start a new run."
         ) from error
