@@ -1,6 +1,9 @@
 import pytest
 
 from diffcrew.publish.commands import parse_command
+from support.projects import needs_sandbox
+from support.repos import commit, git
+from support.reviewers import crew, finding, report, verdicts
 from support.shop import BUGGY_CART, FIXED_CART
 
 
@@ -108,3 +111,43 @@ def test_a_dismissal_on_an_unreviewed_commit_is_kept_and_gives_no_check(shop):
 
     shop.say("/diffcrew review")
     assert shop.verdict == "success"
+
+
+@needs_sandbox
+def test_dismissing_one_finding_does_not_pass_tests_that_fail(shop):
+    git(shop.repo, "switch", "--quiet", "main")
+    commit(
+        shop.repo, {".diffcrew.yml": "test:\n  lint: '! grep -H -e -= cart.py'\n  command: 'true'"}
+    )
+    git(shop.repo, "switch", "--quiet", "feature")
+    arguments = ("review", "--post", "--run-tests", "--format=json")
+    [found] = [each for each in shop.event("opened", *arguments).json["issues"] if not each["rule"]]
+    said = shop.forge.comment_event(shop.pull, f"/diffcrew dismiss {found['id']}", "maintainer")
+
+    result = shop.on("issue_comment", said, *arguments)
+
+    assert (result.requests, shop.verdict) == ([], "failure")
+
+
+def test_a_dismissal_does_not_cover_the_same_mistake_elsewhere(shop):
+    shop.event()
+    dismissed = shop.finding_id()
+    shop.say(f"/diffcrew dismiss {dismissed}")
+    refund = "\n" * 5 + "def refund(paid, discount):\n    paid -= discount\n"
+    other = finding("cart.py", "paid -= discount", "Refunds lose money")
+    respond = crew(code_reviewer=report(other), verifier=lambda r: verdicts(r, same_as=dismissed))
+
+    shop.push({"cart.py": BUGGY_CART["cart.py"] + refund}, respond=respond)
+
+    assert (shop.verdict, len(shop.pull.threads)) == ("failure", 2)
+
+
+def test_a_dismissal_that_ended_with_its_code_does_not_cover_that_line_in_new_code(shop):
+    shop.event()
+    shop.say(f"/diffcrew dismiss {shop.finding_id()}")
+    shop.push(FIXED_CART)
+    refund = "def refund(total, discount):\n    total -= discount\n"
+
+    shop.push({"cart.py": FIXED_CART["cart.py"] + refund})
+
+    assert (shop.verdict, len(shop.pull.threads)) == ("failure", 2)

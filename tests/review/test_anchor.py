@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffcrew.core.diff import FileDiff, Hunk, Line
-from diffcrew.review.anchor import Code
+from diffcrew.review.anchor import locate
+from diffcrew.review.code import Code
 from diffcrew.review.suggestions import changes_nothing, fitted
 
 
@@ -40,26 +41,26 @@ CODE = Code([added("app/load.py", SOURCE), added("app/save.py", "out.write(data)
     ],
 )
 def test_the_quote_fixes_the_line(quote, near, lines):
-    anchor = CODE.locate("app/load.py", quote, near)
+    anchor = locate(CODE, "app/load.py", quote, near)
 
     assert (anchor.line, anchor.end_line) == lines
 
 
 @pytest.mark.parametrize("quote", ["", "  \n", "+", "close(path)"])
 def test_a_quote_that_is_not_there_has_no_anchor(quote):
-    assert CODE.locate("app/load.py", quote, 1) is None
+    assert locate(CODE, "app/load.py", quote, 1) is None
 
 
 @pytest.mark.parametrize("path", ["./app/load.py", "b/app/load.py", "/app/load.py"])
 def test_a_path_may_be_spelled_as_models_spell_it(path):
-    assert CODE.locate(path, "parse(data)", 1).path == "app/load.py"
+    assert locate(CODE, path, "parse(data)", 1).path == "app/load.py"
 
 
 def test_a_quote_from_another_file_moves_only_to_a_unique_match():
     others = list(CODE.files)
 
-    assert CODE.locate("app/load.py", "out.write(data)", 1, others).path == "app/save.py"
-    assert CODE.locate("app/save.py", "return None", 1, others) is None
+    assert locate(CODE, "app/load.py", "out.write(data)", 1, others).path == "app/save.py"
+    assert locate(CODE, "app/save.py", "return None", 1, others) is None
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -68,7 +69,7 @@ def test_an_anchor_points_at_the_quoted_text(rows, data):
     first = data.draw(st.integers(0, len(rows) - 1))
     quote = "\n".join(rows[first : first + data.draw(st.integers(1, 3))])
 
-    anchor = Code([added("f", "\n".join(rows))], None).locate("f", quote, first + 1)
+    anchor = locate(Code([added("f", "\n".join(rows))], None), "f", quote, first + 1)
 
     wanted = "".join(quote.split())
     assert bool(anchor) == bool(wanted)
@@ -94,19 +95,19 @@ def test_an_anchor_points_at_the_quoted_text(rows, data):
     ],
 )
 def test_a_suggestion_replaces_exactly_its_lines_or_is_a_sketch(suggestion, expected):
-    anchor = CODE.locate("app/load.py", "data = open(path).read()", 4)
+    anchor = locate(CODE, "app/load.py", "data = open(path).read()", 4)
 
     assert fitted(suggestion, anchor, CODE) == expected
 
 
 def test_a_suggestion_for_part_of_a_line_is_a_sketch():
     assert (
-        fitted("read(path)", CODE.locate("app/load.py", "open(path).read()", 4), CODE)[1] is False
+        fitted("read(path)", locate(CODE, "app/load.py", "open(path).read()", 4), CODE)[1] is False
     )
 
 
 def test_a_suggestion_that_equals_the_code_is_recognised():
-    anchor = CODE.locate("app/load.py", "return parse(data)", 7)
+    anchor = locate(CODE, "app/load.py", "return parse(data)", 7)
 
     assert changes_nothing("return parse(data)", anchor)
     assert not changes_nothing("return parse(data) or {}", anchor)

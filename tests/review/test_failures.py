@@ -24,7 +24,17 @@ from support.messages_api import (
     text,
     use,
 )
-from support.reviewers import crew, finding, opening, report, results, review, role
+from support.reviewers import (
+    claims,
+    crew,
+    finding,
+    opening,
+    report,
+    results,
+    review,
+    role,
+    verdicts,
+)
 
 OVERLOADED = HttpError(529, "overloaded_error", headers={"retry-after": "0"})
 WAYS_TO_FAIL = {
@@ -275,3 +285,34 @@ def test_findings_of_a_first_report_survive_the_agents_later_failure(repo):
 
     assert [issue["title"] for issue in result.json["issues"]] == [BUG["title"]]
     assert [each["title"] for each in result.json["dropped"]] == ["Rounds badly"]
+
+
+def test_a_high_claim_without_a_verdict_is_not_settled_by_a_milder_telling(repo):
+    shop(repo)
+    is_heard = threading.Event()
+
+    def verifier(request):
+        is_heard.set()
+        return verdicts(request) if claims(request)[0]["severity"] == "medium" else OVERLOADED
+
+    def later(request):
+        assert is_heard.wait(60)
+        return report(BUG)
+
+    milder = report(BUG | {"severity": "medium"})
+    result = review(repo, crew(code_reviewer=milder, security=later, verifier=verifier))
+
+    [issue] = result.json["issues"]
+    assert (result.code, issue["severity"], issue["verified"]) == (3, "high", False)
+
+
+@pytest.mark.parametrize("repeated", [[], [BUG]], ids=["alone", "with an accepted one"])
+def test_of_two_findings_sent_back_each_counts_once_when_only_one_comes_again(repo, repeated):
+    shop(repo)
+    mended = finding("shop/cart.py", "if discount < 0:", "Zero is let through", line=40)
+    forgotten = finding("shop/cart.py", "made_up()", "Rounds badly", line=20)
+    turns = in_turn(report(BUG, mended | {"quote": "slip"}, forgotten), report(mended, *repeated))
+
+    issues = review(repo, crew(code_reviewer=turns)).json["issues"]
+
+    assert [issue["line"] for issue in issues] == [2, 5, 20]

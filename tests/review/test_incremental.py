@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.carts import BUG, BUGGY_CART, CART, many_features, module, shop
+from support.carts import BUG, BUGGY_CART, CART, TEST, many_features, module, shop
 from support.messages_api import Answer, HttpError, text
-from support.repos import branch, commit, git
+from support.repos import branch, commit, git, write
 from support.reviewers import crew, finding_what_is_shown, opening, report, review, verdicts
 
 
@@ -166,3 +166,97 @@ def test_an_edit_inside_a_quoted_block_leaves_the_finding_to_the_verifier(repo):
     [after] = result.json["issues"]
     assert (before["line"], before["end_line"]) == (4, 6)
     assert (after["id"], after["line"], result.roles.count("verifier")) == (before["id"], 5, 1)
+
+
+@pytest.mark.parametrize("is_new", [False, True], ids=["of the base", "that the change added"])
+def test_a_finding_follows_its_file_through_a_rename(repo, is_new):
+    before = {"README.md": "Shop\n"} if is_new else {"shop/cart.py": CART}
+    branch(repo, before, {"shop/cart.py": BUGGY_CART, "tests/test_cart.py": TEST})
+    [found] = review(repo, crew(code_reviewer=report(BUG))).json["issues"]
+    commit(repo, {"shop/cart.py": None, "shop/basket.py": BUGGY_CART})
+
+    renamed, again = review(repo, crew()), review(repo, crew())
+
+    [issue] = renamed.json["issues"]
+    assert (issue["id"], issue["path"], issue["line"]) == (found["id"], "shop/basket.py", 5)
+    assert (renamed.code, renamed.json["fixed"]) == (1, [])
+    assert (again.code, again.requests) == (1, [])
+
+
+def test_a_finding_on_a_line_that_occurs_twice_stays_on_its_own(repo):
+    twins = BUGGY_CART.replace("total(", "per_item(").replace("sum(", "max(") + BUGGY_CART
+    branch(repo, {"README.md": "Shop\n"}, {"shop/cart.py": twins, "tests/test_cart.py": TEST})
+    review(repo, crew(code_reviewer=report(BUG | {"line": 11})))
+    commit(repo, {"shop/cart.py": "import math\n" * 6 + twins})
+
+    assert [issue["line"] for issue in review(repo, crew()).json["issues"]] == [17]
+
+
+def test_a_high_finding_without_an_anchor_is_never_inline_and_stays_open(repo):
+    shop(repo, before={"shop/order.py": "from shop.cart import total\n"})
+    here = BUG | {"quote": "not the code"}
+    there = here | {"path": "shop/order.py", "title": "The caller breaks", "line": 1}
+
+    first = review(repo, crew(code_reviewer=report(here, there))).json
+    again = review(repo, crew()).json
+
+    assert [issue["inline"] for issue in first["issues"]] == [False, False]
+    assert (again["issues"], again["fixed"]) == (first["issues"], [])
+
+
+def test_the_findings_of_a_file_that_is_now_set_aside_are_neither_open_nor_fixed(repo, first):
+    result = review(repo, crew(), env={"DIFFCREW_IGNORE": "shop/cart.py"})
+
+    assert (result.code, result.json["issues"], result.json["fixed"]) == (0, [], [])
+
+
+def test_taking_back_a_whole_file_has_the_rest_of_its_group_reviewed_again(repo):
+    shop(repo, after={"shop/tax.py": "RATE = 19\n", "shop/bill.py": "from shop.tax import RATE\n"})
+    review(repo, crew())
+    commit(repo, {"shop/tax.py": None})
+
+    assert "+from shop.tax import RATE" in sent(review(repo, crew()))
+    assert review(repo, crew()).requests == []
+
+
+def test_a_review_by_fewer_agents_does_not_stand_for_one_by_all(repo):
+    rules = "paths:\n  - match: api/\n    agents: code-reviewer, tester, security\n"
+    shop(repo, before={".diffcrew.yml": rules})
+    review(repo, crew(), "--agent=security")
+
+    assert review(repo, crew(code_reviewer=report(BUG))).code == 1
+
+
+@pytest.mark.parametrize("arguments", [["--staged"], []], ids=["staged", "last commit of main"])
+def test_a_finding_does_not_haunt_the_change_after_its_own(repo, arguments):
+    def change(files):
+        write(repo, files)
+        git(repo, "add", "--all")
+        if not arguments:
+            commit(repo, {})
+
+    commit(repo, {"shop/cart.py": CART})
+    change({"shop/cart.py": BUGGY_CART})
+    assert review(repo, crew(code_reviewer=report(BUG)), *arguments).code == 1
+    commit(repo, {})
+    change({"shop/tax.py": "RATE = 7\n"})
+
+    result = review(repo, crew(), *arguments)
+
+    assert (result.code, result.json["fixed"], "verifier" in result.roles) == (0, [], False)
+
+
+@pytest.mark.parametrize(
+    ("how", "arguments"), [("--detach", []), ("--no-guess", ["--head=HEAD"])], ids=str
+)
+def test_one_branch_inherits_nothing_from_another(repo, how, arguments):
+    shop(repo)
+    git(repo, "branch", "other", "main")
+    git(repo, "switch", how, "feature")
+    review(repo, crew(code_reviewer=report(BUG)), *arguments)
+    git(repo, "switch", how, "other")
+    commit(repo, {"shop/tax.py": "RATE = 7\n"})
+
+    result = review(repo, crew(), *arguments)
+
+    assert (result.code, result.json["fixed"]) == (0, [])

@@ -6,7 +6,17 @@ import pytest
 from support.messages_api import Answer, use
 from support.projects import BAD, BUG, GOOD, PROOF, PYTEST, UNITTEST, case, needs_sandbox, project
 from support.repos import write
-from support.reviewers import crew, finding, opening, report, results, review, role, system
+from support.reviewers import (
+    crew,
+    finding,
+    opening,
+    report,
+    results,
+    review,
+    role,
+    system,
+    verdicts,
+)
 
 pytestmark = needs_sandbox
 LCOV = "SF:cart.py\nDA:1,1\nDA:2,0\nend_of_record\n"
@@ -166,3 +176,15 @@ def test_node_tells_a_slip_in_the_code_from_one_in_the_test(repo, name, is_proof
     bug = finding("cart.js", code.strip(), "Undefined name")
     issue, _ = proving(repo, test, "rate is not defined", "tax.test.js", bug)
     assert bool(issue["proof"]) is is_proof
+
+
+def test_a_review_that_ended_past_its_cap_is_reported_without_proofs(repo):
+    project(repo)
+
+    def dear(request):
+        return Answer(*verdicts(request).blocks, usage={"output_tokens": 600_000})
+
+    result = review(repo, crew(code_reviewer=report(BUG), verifier=dear), "--run-tests")
+
+    assert result.code == 1, result.err
+    assert result.json["issues"][0]["proof"] is None

@@ -127,3 +127,11 @@ def test_without_a_sandbox_nothing_is_spent(repo):
     result = fix(repo, script())
     assert (result.code, result.requests) == (2, [])
     assert "--trust-head" in result.err
+
+
+def test_a_review_just_made_is_not_paid_for_again(repo):
+    project(repo)
+    review(repo, script())
+    result = fix(repo, script(MENDED))
+    assert result.code == 0, result.err
+    assert not {"code-reviewer", "verifier"} & {agent["name"] for agent in result.json["agents"]}

@@ -34,8 +34,9 @@ async def review_locally(session: Session) -> Report:
     options, source = session.options, session.options.source
     async with session.open(source) as job:
         is_remembered = source.patch is None and not options.shard and options.kind != "static"
-        report = await job.review(earlier=job.store.load_state(source) if is_remembered else None)
+        earlier = job.store.load_state(source, job.change.diff) if is_remembered else None
+        report = await job.review(earlier=earlier)
         if is_remembered and report.state:
             with keeping("The state of the review"):
-                job.store.save_state(source, report.state)
+                job.store.save_state(source, job.change.diff, report.state)
     return report

@@ -16,7 +16,7 @@ from diffcrew.core.diff import Diff, FileDiff, Group
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.report import Report
 from diffcrew.masking.secrets import mask_diff
-from diffcrew.review.anchor import Code
+from diffcrew.review.code import Code
 from diffcrew.review.conclude import judged
 from diffcrew.review.ledger import Coverage
 

@@ -11,9 +11,16 @@ from pydantic import ValidationError
 
 from diffcrew.changes.git import Repository
 from diffcrew.changes.source import Source
+from diffcrew.core.diff import Diff
+from diffcrew.core.frozen import Frozen
 from diffcrew.core.state import ReviewState
 
 KEPT_STATES = 100
+
+
+class _Saved(Frozen):
+    head: str  # once the base holds it, the next change on that branch is another one
+    state: ReviewState
 
 
 class Store:
@@ -28,26 +35,36 @@ class Store:
             self._folder = Path(cache, "diffcrew")
         self.records = self._folder / "records"
 
-    def load_state(self, source: Source) -> ReviewState | None:
+    def load_state(self, source: Source, diff: Diff) -> ReviewState | None:
         """A state that cannot be read only means that everything is reviewed."""
+        assert self._repository, "only a change in a repository has a state"
         try:
-            return ReviewState.model_validate_json(self._state_file(source).read_bytes())
+            saved = _Saved.model_validate_json(self._state_file(source, diff).read_bytes())
         except (OSError, ValidationError):
             return None
+        is_merged = self._repository.is_ancestor(saved.head, diff.base or "")
+        return None if is_merged else saved.state
 
-    def save_state(self, source: Source, state: ReviewState) -> None:
-        file = self._state_file(source)
+    def save_state(self, source: Source, diff: Diff, state: ReviewState) -> None:
+        file = self._state_file(source, diff)
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_suffix(f".{os.getpid()}")
-        draft.write_text(state.model_dump_json(), encoding="utf-8")
+        saved = _Saved(head=diff.head or "", state=state)
+        draft.write_text(saved.model_dump_json(), encoding="utf-8")
         draft.replace(file)
         for outdated in sorted(file.parent.glob("*.json"), key=os.path.getmtime)[:-KEPT_STATES]:
             outdated.unlink(missing_ok=True)
 
-    def _state_file(self, source: Source) -> Path:
+    def _state_file(self, source: Source, diff: Diff) -> Path:
+        """One for each branch, for each commit that is on none, and for the edits to a commit."""
         assert self._repository, "only a change in a repository has a state"
-        head = source.head or self._repository.text("branch", "--show-current")
-        key = repr((self._repository.root, source.base, head, source.staged, source.uncommitted))
+        if source.staged or source.uncommitted:
+            work = diff.base
+        else:
+            asked = ("--verify", "-q", "--symbolic-full-name", "--end-of-options")
+            name = self._repository.text("rev-parse", *asked, source.head or "HEAD", ok=(0, 1))
+            work = name if name.startswith("refs/") else diff.head
+        key = repr((self._repository.root, source.base, work, source.staged, source.uncommitted))
         return self._folder / "state" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
 
 

@@ -89,6 +89,8 @@ class Visit:
         )
         withheld = withheld or (capped if left < LEAST_BUDGET else None)
         is_update = needs_no_model(self._trigger, here.pull, memory, job.change.diff.files)
+        # An override must work even where the tests cannot run.
+        is_override = command is not None and command.name == "override"
         report = await job.review(
             earlier=memory.review,
             dismissed=memory.dismissed.keys(),
@@ -96,7 +98,7 @@ class Visit:
             full=bool(command and command.is_full and not withheld),
             max_cost=left,
             withheld=withheld,
-            may_run=self._errand.is_own_look or not here.pull.is_fork,
+            may_run=not is_override and (self._errand.is_own_look or not here.pull.is_fork),
         )
         if report.gaps and not withheld and left < settings.max_cost:
             report = report.model_copy(update={"notes": (*report.notes, capped)})

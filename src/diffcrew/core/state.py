@@ -10,8 +10,8 @@ class FileMemory(Frozen):
     """What is known of one file. Forgetting it whole is safe: the file is reviewed again."""
 
     reviewed: tuple[str, ...] = ()  # digests of the changes that a full review has covered
-    findings: tuple[Finding, ...] = ()  # the open ones, without their excerpts
-    group: str = ""  # whose summary describes it
+    findings: tuple[Finding, ...] = ()  # the open ones, with landmarks in place of excerpts
+    group: str = ""  # the name of the group that it was first reviewed in
 
 
 class ReviewState(Frozen):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.findings import RANK, Finding, worst_first
 from diffcrew.core.report import Report
-from diffcrew.core.state import ReviewState
+from diffcrew.core.state import FileMemory, ReviewState
 from diffcrew.core.usage import AgentUsage, RunUsage
 from diffcrew.core.words import Words
 
@@ -102,6 +102,12 @@ def _usage(usages: Sequence[RunUsage]) -> RunUsage:
 def _state(states: Sequence[ReviewState]) -> ReviewState | None:
     if len({state.fingerprint for state in states}) != 1:
         return None
-    files = {path: memory for state in states for path, memory in state.files.items()}
+    files: dict[str, FileMemory] = {}
+    for path, memory in (item for state in states for item in state.files.items()):
+        # One shard may have followed a finding into a renamed file that another has reviewed.
+        other = files.get(path, FileMemory())
+        findings = _findings([*other.findings, *memory.findings])
+        fuller = other if other.reviewed else memory
+        files[path] = fuller.model_copy(update={"findings": findings})
     summaries = {name: text for state in states for name, text in state.summaries.items()}
     return states[0].model_copy(update={"files": files, "summaries": summaries})

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from diffcrew.changes.context import Context
+from diffcrew.changes.context.gathering import Context
 from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.diff import Diff, Group
 from diffcrew.core.findings import Dropped
@@ -13,8 +13,8 @@ from diffcrew.core.tokens import estimate_tokens
 from diffcrew.definitions.guidelines import Guidelines
 from diffcrew.definitions.prompts import prompt
 from diffcrew.masking.secrets import mask, mask_diff
-from diffcrew.review.anchor import Code
 from diffcrew.review.claims import Claim
+from diffcrew.review.code import Code
 from diffcrew.review.crew import QUICK
 from diffcrew.review.moves import Moves
 from diffcrew.review.submission import Submission

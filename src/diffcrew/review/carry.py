@@ -9,8 +9,9 @@ from diffcrew.changes.kinds import is_test
 from diffcrew.core.diff import FileDiff
 from diffcrew.core.findings import Finding
 from diffcrew.core.state import ReviewState
-from diffcrew.review.anchor import MAX_QUOTE, Code
 from diffcrew.review.claims import Claim
+from diffcrew.review.code import Code
+from diffcrew.review.follow import followed
 
 _COMPOUND_NAME = re.compile(r"\b\w*(?:[a-z][A-Z]|[a-zA-Z]_[a-zA-Z])\w*")
 _CODE_SPAN = re.compile(r"`(\w{4,})")
@@ -28,35 +29,25 @@ def carry_over(
 ) -> Carried:
     """A finding stays open while its code is there. Silence about it fixes nothing."""
     carried, push = Carried([], [], []), _Push(fresh)
-    for origin, memory in earlier.files.items():
+    new_paths = [p for p, file in code.files.items() if p not in earlier.files and not file.skipped]
+    for path, memory in earlier.files.items():
+        if path in code.files and code.files[path].skipped:
+            continue  # a rule now sets it aside, which mends nothing
         for finding in memory.findings:
-            moved = _followed(finding, code, is_dismissed=finding.id in dismissed)
+            origin = path if path in code.files else code.renamed.get(path, path)
+            is_dismissed = finding.id in dismissed
+            if finding.quote:
+                moved = followed(finding, code, new_paths, is_dismissed=is_dismissed)
+            else:
+                moved = finding if finding.path in code.files or origin in code.files else None
             if not moved:
                 carried.gone.append(finding)
-            if not moved or finding.rule:  # static checks find theirs again
-                continue
-            claim = Claim(moved, origin, is_carried=True)
-            is_in_doubt = origin not in code.files or push.may_have_fixed(claim)
-            (carried.in_doubt if is_in_doubt else carried.untouched).append(claim)
+            elif not finding.rule:  # static checks find theirs again
+                origin = moved.path if finding.path == path != moved.path else origin
+                claim = Claim(moved, origin, is_carried=True, is_dismissed=is_dismissed)
+                is_in_doubt = origin not in code.files or push.may_have_fixed(claim)
+                (carried.in_doubt if is_in_doubt else carried.untouched).append(claim)
     return carried
-
-
-def _followed(finding: Finding, code: Code, *, is_dismissed: bool) -> Finding | None:
-    """The finding at the lines where its code stands now. Any edit to it ends a dismissal."""
-    if not finding.quote:
-        return finding if finding.path in code.files else None
-    anchor = code.follow(finding) or (None if is_dismissed else code.remnant(finding))
-    if not anchor:
-        return None
-    quote = anchor.quote[:MAX_QUOTE]
-    return finding.model_copy(
-        update={
-            "line": anchor.line,
-            "end_line": anchor.end_line,
-            "quote": quote,
-            "suggestion": finding.suggestion if quote == finding.quote else None,
-        }
-    )
 
 
 class _Push:

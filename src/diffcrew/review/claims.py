@@ -12,6 +12,8 @@ class Claim:
     finding: Finding
     origin: str  # the changed file that it is remembered under; a broken caller is not one
     is_carried: bool = False
+    is_dismissed: bool = False
+    is_due: bool = False  # it goes to a verifier, as it matters and is no repeat
     refutation: str | None = None
     same_as: str | None = None  # the id of a claim that a verifier called the same problem
 

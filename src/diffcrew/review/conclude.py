@@ -9,11 +9,11 @@ from diffcrew.core.report import Depth, GroupEntry, LedgerEntry, Report
 from diffcrew.core.settings import Settings
 from diffcrew.core.state import FileMemory, ReviewState
 from diffcrew.core.words import Words
-from diffcrew.review.anchor import Code
 from diffcrew.review.claims import Claim
+from diffcrew.review.code import Code
 from diffcrew.review.docket import Docket
+from diffcrew.review.follow import with_landmarks
 from diffcrew.review.ledger import Coverage
-from diffcrew.review.merge import merge
 from diffcrew.review.pieces import digests
 from diffcrew.review.plan import Schedule, Subject
 
@@ -22,6 +22,7 @@ from diffcrew.review.plan import Schedule, Subject
 class Harvest:
     """What came of a review's work."""
 
+    claims: Sequence[Claim]  # merged
     docket: Docket
     coverage: Coverage
     static: Sequence[Finding]
@@ -37,9 +38,8 @@ def conclude(
     dismissed: Collection[str],
 ) -> Report:
     settings, diff, coverage = subject.settings, subject.change.diff, harvest.coverage
-    merged = merge(harvest.docket.claims.values())
-    refuted = [claim for claim in merged if claim.refutation]
-    claims = [claim for claim in merged if not claim.refutation]
+    refuted = [claim for claim in harvest.claims if claim.refutation]
+    claims = [claim for claim in harvest.claims if not claim.refutation]
     claims += [Claim(finding, finding.path) for finding in harvest.static]
     findings = sorted(
         (judged(code.placed(c.finding), settings, kind) for c in claims), key=worst_first
@@ -67,7 +67,7 @@ def conclude(
         fail_on=settings.fail_on,
         on_incomplete=settings.on_incomplete,
         language=settings.language,
-        state=_remembered(planned, kind, files, claims, groups),
+        state=_remembered(planned, kind, files, claims, groups, code),
     )
 
 
@@ -102,6 +102,7 @@ def _remembered(
     entries: Sequence[LedgerEntry],
     claims: Iterable[Claim],
     groups: Sequence[GroupEntry],
+    code: Code,
 ) -> ReviewState:
     earlier = planned.earlier
     reviewed = {}
@@ -113,8 +114,12 @@ def _remembered(
     findings: dict[str, list[Finding]] = defaultdict(list)
     for claim in claims:
         if not claim.finding.rule or claim.finding.severity != "low":
-            findings[claim.origin].append(claim.finding.model_copy(update={"excerpt": ()}))
-    group_of = {path: group.name for group in groups if group.summary for path in group.files}
+            findings[claim.origin].append(with_landmarks(claim.finding, code))
+    group_of = {
+        **{path: group.name for group in groups for path in group.files},
+        **{path: memory.group for path, memory in earlier.files.items() if memory.group},
+        **{path: group.name for group in groups if group.summary for path in group.files},
+    }
     files = {
         path: FileMemory(
             reviewed=reviewed.get(path, ()),

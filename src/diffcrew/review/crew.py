@@ -18,7 +18,7 @@ class Crew:
     """Loads every agent that the settings name at once, so that a wrong name costs nothing."""
 
     def __init__(self, catalog: Catalog, settings: Settings, named: Sequence[str] = ()) -> None:
-        self.catalog, self._settings, self._named = catalog, settings, named
+        self.catalog, self._settings, self.named = catalog, settings, tuple(named)
         by_path = [name for section in settings.paths for name in section.agents]
         names = [*self._chosen(()), *by_path, *settings.on_call, VERIFIER]
         self.agents: dict[str, AgentDefinition] = {}
@@ -59,7 +59,7 @@ class Crew:
     def _chosen(self, by_path: Sequence[Sequence[str]]) -> list[str]:
         """Custom agents join. Naming any built-in reviewer leaves out those not named."""
         names = list(REVIEWERS)
-        for choice in (self._settings.agents, *by_path, self._named):
+        for choice in (self._settings.agents, *by_path, self.named):
             if any(name in REVIEWERS for name in choice):
                 names = [name for name in names if name not in REVIEWERS]
             names += choice

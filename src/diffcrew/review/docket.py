@@ -25,22 +25,23 @@ class Docket:
             if not claim.is_carried:
                 number = {"id": f"c{len(self.claims) + 1}"}
                 claim = replace(claim, finding=claim.finding.model_copy(update=number))
-            self.claims[claim.id] = claim
             if self._matters(claim.finding) and (claim.is_carried or not self._is_repeat(claim)):
+                claim = replace(claim, is_due=True)
                 self._heard[claim.finding.path].append(claim)
                 due.append(claim)
+            self.claims[claim.id] = claim
         return due
 
     def beside(self, claims: Sequence[Claim], paths: Iterable[str]) -> list[Claim]:
         """Other claims on these paths that could be the same problem, nearest first."""
-        ours = [claim.finding for claim in claims]
+        ours, ids = [claim.finding for claim in claims], {claim.id for claim in claims}
 
         def distance(other: Claim) -> tuple[bool, int]:
             theirs = other.finding
             return min((theirs.path != f.path, abs(theirs.line - f.line)) for f in ours)
 
         places = dict.fromkeys([*paths, *(finding.path for finding in ours)])
-        others = (other for path in places for other in self._heard[path] if other not in claims)
+        others = (other for path in places for other in self._heard[path] if other.id not in ids)
         return sorted(others, key=distance)
 
     def uphold(self, claim_id: str, severity: Severity | None, same_as: str | None) -> None:

@@ -1,8 +1,9 @@
 """Joins one problem told several times, and keeps two problems on one line apart."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -24,10 +25,8 @@ _FILLER = re.compile(
 
 def same_problem(one: Finding, other: Finding) -> bool:
     """Whether place and wording alone show it."""
-    gap = max(one.line, other.line) - min(one.end_line, other.end_line)
-    if one.path != other.path or gap > NEIGHBOURING_LINES:
-        return False
-    if gap > 0 and one.agents == other.agents:
+    gap = _gap(one, other)
+    if gap > NEIGHBOURING_LINES or (gap > 0 and not set(one.agents).isdisjoint(other.agents)):
         return False
     # Two bugs on one line both name its variables, so those words prove nothing.
     code = _terms(f"{one.quote} {other.quote}")
@@ -37,10 +36,13 @@ def same_problem(one: Finding, other: Finding) -> bool:
     return is_verbatim or shared >= SAME_WORDING
 
 
-def merge(claims: Iterable[Claim]) -> list[Claim]:
-    """One claim for each problem, with its lasting id, whatever order they came in."""
+def merge(claims: Iterable[Claim], retired: Collection[str] = ()) -> list[Claim]:
+    """One claim for each problem, with its lasting id, whatever order they came in.
+
+    No new finding gets one of the `retired` ids.
+    """
     joined = [_joined(cluster) for cluster in _clusters(sorted(claims, key=_standing))]
-    taken = {claim.id for claim in joined if claim.is_carried}
+    taken = {*retired, *(claim.id for claim in joined if claim.is_carried)}
     named = []
     for claim in joined:
         if not claim.is_carried:
@@ -49,6 +51,12 @@ def merge(claims: Iterable[Claim]) -> list[Claim]:
             taken.add(name)
         named.append(claim)
     return sorted(named, key=lambda claim: worst_first(claim.finding))
+
+
+def _gap(one: Finding, other: Finding) -> float:
+    """The lines from one to the other; 0 or less when they overlap."""
+    lines = max(one.line, other.line) - min(one.end_line, other.end_line)
+    return lines if one.path == other.path else math.inf
 
 
 def _terms(text: str) -> set[str]:
@@ -77,7 +85,8 @@ def _clusters(claims: Sequence[Claim]) -> list[list[Claim]]:
     by_path: dict[str, list[int]] = defaultdict(list)
     for index, claim in enumerate(claims):
         by_path[claim.finding.path].append(index)
-    links = [(i, index_of[c.same_as]) for i, c in enumerate(claims) if c.same_as in index_of]
+    named = [(i, index_of[c.same_as]) for i, c in enumerate(claims) if c.same_as in index_of]
+    links = [(one, other) for one, other in named if _may_join(claims[one], claims[other])]
     links += [
         (one, other)
         for indices in by_path.values()
@@ -94,8 +103,16 @@ def _clusters(claims: Sequence[Claim]) -> list[list[Claim]]:
     return [[claims[index] for index in sorted(members[leader])] for leader in leaders]
 
 
+def _may_join(one: Claim, other: Claim) -> bool:
+    """A maintainer dismissed a finding at one place, not the same mistake wherever it is made."""
+    is_dismissed = one.is_dismissed or other.is_dismissed
+    return not is_dismissed or _gap(one.finding, other.finding) <= NEIGHBOURING_LINES
+
+
 def _joined(cluster: list[Claim]) -> Claim:
-    speaker = cluster[0]
+    # A verdict on a milder telling says nothing of a graver one whose verifier failed.
+    unheard = [c for c in cluster if c.is_due and not (c.refutation or c.finding.verified)]
+    speaker = max([cluster[0], *unheard], key=lambda claim: RANK[claim.finding.severity])
     standing = [claim for claim in cluster if not claim.refutation] or cluster
     agents = sorted({agent for claim in standing for agent in claim.finding.agents})
     carried = next((claim for claim in cluster if claim.is_carried), None)

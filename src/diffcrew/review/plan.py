@@ -1,12 +1,13 @@
 """Decides what a review has to do. It calls no model."""
 
 import hashlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 
-from diffcrew.changes.grouping import group_files, risk
+from diffcrew.changes.grouping.groups import group_files, risk
 from diffcrew.changes.source import Change
-from diffcrew.changes.symbols import Index
+from diffcrew.changes.symbols.index import Index
 from diffcrew.changes.tree import Tree
 from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.diff import FileDiff, Group
@@ -77,10 +78,9 @@ def schedule(
 ) -> Schedule:
     files, earlier = subject.change.diff.files, earlier or ReviewState()
     fingerprint = _fingerprint(subject, kind)
-    if afresh or earlier.fingerprint != fingerprint:
-        # Open findings outlive any change of settings; only the claim to have read the code ends.
-        open_ones = {path: FileMemory(findings=m.findings) for path, m in earlier.files.items()}
-        earlier = ReviewState(fingerprint=fingerprint, files=open_ones)
+    is_outdated = afresh or earlier.fingerprint != fingerprint
+    earlier = _unread(earlier, earlier.files if is_outdated else _left_behind(earlier, files))
+    earlier = earlier.model_copy(update={"fingerprint": fingerprint})
     readable = [file for file in files if not file.skipped]
     index, share_of_cap = Index(readable, subject.change.trees), 1.0
     everything = {file.path for file in files}
@@ -136,6 +136,19 @@ def model_of(agent: AgentDefinition, settings: Settings) -> str:
     return resolve_model(agent.model or settings.model, "anthropic")
 
 
+def _left_behind(earlier: ReviewState, files: Sequence[FileDiff]) -> set[str]:
+    """The groups of files that a push took out of the change: the rest may have relied on them."""
+    present = {path for file in files for path in (file.path, file.old_path)}
+    groups = {m.group for path, m in earlier.files.items() if m.reviewed and path not in present}
+    return {path for path, memory in earlier.files.items() if memory.group in groups}
+
+
+def _unread(earlier: ReviewState, paths: Collection[str]) -> ReviewState:
+    """Only the claim to have read these files ends. Their open findings stay."""
+    unread = {path: FileMemory(findings=earlier.files[path].findings) for path in paths}
+    return earlier.model_copy(update={"files": earlier.files | unread})
+
+
 def _for_shard(
     files: tuple[FileDiff, ...], earlier: ReviewState, others: set[str], shard: Shard
 ) -> tuple[tuple[FileDiff, ...], ReviewState]:
@@ -163,6 +176,6 @@ def _work(group: Group, subject: Subject, kind: Depth) -> Work:
 def _fingerprint(subject: Subject, kind: Depth) -> str:
     agents = [replace(agent, source="") for _, agent in sorted(subject.crew.agents.items())]
     settings = subject.settings.model_dump_json(include=_SHAPING_SETTINGS)
-    shaping = (metadata.version("diffcrew"), kind, settings, agents)
+    shaping = (metadata.version("diffcrew"), kind, settings, agents, subject.crew.named)
     text = repr((*shaping, subject.guidelines.for_repository()))
     return hashlib.sha256(text.encode()).hexdigest()[:16]

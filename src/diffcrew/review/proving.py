@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, Field
@@ -19,6 +19,7 @@ from diffcrew.core.usage import Usage
 from diffcrew.definitions.prompts import prompt
 from diffcrew.masking.secrets import mask
 from diffcrew.models.budget import Budget
+from diffcrew.models.errors import BudgetError
 from diffcrew.review.plan import Subject
 from diffcrew.runtime.blocks import text_block, user_message
 from diffcrew.runtime.host import Host
@@ -26,10 +27,10 @@ from diffcrew.runtime.opening import Opening
 from diffcrew.runtime.team import Team
 from diffcrew.tools.lookups import lookup_tools
 from diffcrew.tools.paths import tree_path
-from diffcrew.tools.proof import SHOWN_CHARACTERS, Attempt, with_test
-from diffcrew.tools.runner_output import excerpt
-from diffcrew.tools.sandbox import Ran
-from diffcrew.tools.suites import Suite, Suites, suites_for
+from diffcrew.tools.testing.proof import SHOWN_CHARACTERS, Attempt, with_test
+from diffcrew.tools.testing.runner_output import excerpt
+from diffcrew.tools.testing.sandbox import Ran
+from diffcrew.tools.testing.suites import Suite, Suites, suites_for
 from diffcrew.tools.tool import tool
 from diffcrew.tools.workspace import Workspace
 
@@ -61,8 +62,9 @@ async def prove(
 
     async def attempt(case: _Case, team: Team) -> None:
         host.progress.task(case.label, tester.name, "running")
-        async with budget.allowance(Usage()) as allowance:
-            await team.run(tester, case, allowance)
+        with suppress(BudgetError):
+            async with budget.allowance(Usage()) as allowance:
+                await team.run(tester, case, allowance)
         host.progress.task(case.label, tester.name, "done")
 
     async def attempt_all() -> None:

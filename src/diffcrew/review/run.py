@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from diffcrew.changes.context import Context
+from diffcrew.changes.context.gathering import Context
 from diffcrew.checks.run import run_checks
 from diffcrew.core.findings import Finding, Proof
 from diffcrew.core.report import Depth, Report, Shard
@@ -15,10 +15,10 @@ from diffcrew.masking.secrets import mask_diff
 from diffcrew.models.budget import Budget
 from diffcrew.models.errors import BudgetError
 from diffcrew.models.prices import Prices
-from diffcrew.review.anchor import Code
 from diffcrew.review.briefing import Background
 from diffcrew.review.carry import carry_over
 from diffcrew.review.claims import Claim
+from diffcrew.review.code import Code
 from diffcrew.review.conclude import Harvest, conclude
 from diffcrew.review.docket import Docket
 from diffcrew.review.estimate import verifier_estimate
@@ -32,7 +32,7 @@ from diffcrew.review.verify import batches
 from diffcrew.runtime.host import Host
 from diffcrew.runtime.team import Team
 from diffcrew.tools.lookups import lookup_tools
-from diffcrew.tools.suites import Suites
+from diffcrew.tools.testing.suites import Suites
 from diffcrew.tools.workspace import Workspace
 
 GROUPS_WORTH_A_SHARED_OPENING = 6
@@ -54,14 +54,15 @@ class Order:
 
 
 async def review(subject: Subject, order: Order, host: Host) -> Report:
-    runs_tests = order.run_tests and not order.withheld
-    suites = await suites_of(subject, host, trust_head=order.trust_head) if runs_tests else None
+    trusted = order.trust_head
+    suites = await suites_of(subject, host, trust_head=trusted) if order.run_tests else None
     static = asyncio.create_task(asyncio.to_thread(run_checks, subject.change, subject.settings))
     underway = await asyncio.to_thread(_Review, subject, order, host, suites)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(underway.trials.run())
         await underway.work()
-        proofs = await underway.prove(suites) if suites and order.kind == "full" else {}
+        may_prove = order.kind == "full" and not order.withheld
+        proofs = await underway.prove(suites) if suites and may_prove else {}
     checked = await static
     report = await asyncio.to_thread(underway.report, checked.findings)
     report = with_proofs(underway.trials.added_to(report), proofs)
@@ -104,7 +105,7 @@ class _Review:
                 self.docket.failures.add(reason)
 
     async def prove(self, suites: Suites) -> dict[str, Proof]:
-        standing = [c.finding for c in merge(self.docket.claims.values()) if not c.refutation]
+        standing = [c.finding for c in self._merged() if not c.refutation]
         open_ones = [finding for finding in standing if finding.id not in self.order.dismissed]
         return await prove(open_ones, self.subject, suites, self.host, self.budget)
 
@@ -116,7 +117,7 @@ class _Review:
             f for f in static if f.path in paths or (is_first and f.path not in planned.elsewhere)
         ]
         own += self.trials.findings()
-        harvest = Harvest(self.docket, self.coverage, own, self.carried.gone)
+        harvest = Harvest(self._merged(), self.docket, self.coverage, own, self.carried.gone)
         report = conclude(subject, planned, order.kind, harvest, self.code, order.dismissed)
         say = Words(subject.settings.language)
         cut = [
@@ -131,6 +132,11 @@ class _Review:
                 "state": order.earlier if order.kind == "static" else report.state,
             }
         )
+
+    def _merged(self) -> list[Claim]:
+        # A dismissed finding that still stands was carried here, unless the state was lost.
+        is_remembered = self.order.earlier and self.order.earlier.files
+        return merge(self.docket.claims.values(), self.order.dismissed if is_remembered else ())
 
     def _claims_in_doubt(self) -> list[Claim]:
         unverified = [c for c in self.docket.add(self.carried.untouched) if not c.finding.verified]

@@ -11,8 +11,9 @@ from diffcrew.core.errors import ToolError
 from diffcrew.core.findings import Dropped, Finding, Severity
 from diffcrew.core.settings import AnyCase
 from diffcrew.masking.secrets import mask
-from diffcrew.review.anchor import MAX_QUOTE, Anchor, Code
+from diffcrew.review.anchor import MAX_QUOTE, Anchor, locate
 from diffcrew.review.claims import Claim
+from diffcrew.review.code import Code
 from diffcrew.review.suggestions import changes_nothing, fitted
 from diffcrew.tools.tool import tool
 
@@ -49,6 +50,7 @@ class Submission:
     ) -> None:
         self._agent, self._group, self._code, self._on_claims = agent, group, code, on_claims
         self._sent_back: list[Reported] | None = None
+        self._titles: set[str] = set()  # of the report that was sent back
         self.summary: str | None = None
         self.tool = tool("Report", "Hand in your findings and finish.", Findings, self._receive)
 
@@ -64,21 +66,26 @@ class Submission:
         located = list(zip(report.findings, anchors, strict=True))
         lost = [reported for reported, anchor in located if not anchor]
         if lost and self._sent_back is None:
-            self._sent_back = lost
+            self._sent_back, self._titles = lost, {each.title for each in report.findings}
             self._pass_on([(reported, anchor) for reported, anchor in located if anchor])
             titles = "; ".join(f"{reported.title} ({reported.path})" for reported in lost)
             raise ToolError(
                 f"These quotes are not in their files: {titles}. Any other findings are in. "
                 "Call Report again with only these, each quoting one line exactly as it stands."
             )
-        if len(located) >= len(self._sent_back or ()):
-            self._sent_back = []
+        self._sent_back = self._still_missing(report.findings)
         self._pass_on(located)
         rows = [f"{r.severity}: {r.title} ({r.path}:{r.line})" for r in report.findings]
         return "\n".join([f"{len(rows)} reported.", *rows])
 
+    def _still_missing(self, again: list[Reported]) -> list[Reported]:
+        """What was sent back and has not come again, under its title or under a new one."""
+        titles = {each.title for each in again}
+        missing = [each for each in self._sent_back or () if each.title not in titles]
+        return missing if len(missing) > len(titles - self._titles) else []
+
     def _locate(self, reported: Reported) -> Anchor | None:
-        return self._code.locate(reported.path, reported.quote, reported.line, self._group.paths)
+        return locate(self._code, reported.path, reported.quote, reported.line, self._group.paths)
 
     def _pass_on(self, located: list[tuple[Reported, Anchor | None]]) -> None:
         claims, dropped = [], []

@@ -3,7 +3,8 @@
 import textwrap
 
 from diffcrew.masking.secrets import MASK
-from diffcrew.review.anchor import Anchor, Code, squashed
+from diffcrew.review.anchor import Anchor, squashed
+from diffcrew.review.code import Code
 
 
 def changes_nothing(suggestion: str, anchor: Anchor) -> bool:

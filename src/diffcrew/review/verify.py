@@ -11,9 +11,9 @@ from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.errors import ToolError
 from diffcrew.core.findings import Finding
 from diffcrew.definitions.prompts import prompt
-from diffcrew.review.anchor import Code
 from diffcrew.review.briefing import Background
 from diffcrew.review.claims import Claim
+from diffcrew.review.code import Code
 from diffcrew.review.docket import Docket
 from diffcrew.review.submission import MAX_DETAIL, AnyCaseSeverity, clipped
 from diffcrew.review.views import diff_text, numbered

@@ -1,0 +1,70 @@
+"""The masked text of a change and of its head, as the agents see it."""
+
+from collections.abc import Sequence
+
+from diffcrew.core.diff import FileDiff, Line
+from diffcrew.core.files import Files
+from diffcrew.core.findings import Finding
+from diffcrew.masking.secrets import mask
+
+EXCERPT_MARGIN, EXCERPT_LINES, EXCERPT_WIDTH = 2, 12, 240
+
+
+class Code:
+    def __init__(self, files: Sequence[FileDiff], head: Files | None) -> None:
+        self.files = {file.path: file for file in files}
+        self.renamed = {file.old_path: file.path for file in files if file.old_path}
+        self._head = head
+        self._head_lines: dict[str, list[Line]] = {}
+
+    def head_lines(self, path: str) -> list[Line]:
+        if path not in self._head_lines:
+            data = self._head.read(path) if self._head else None
+            text = mask((data or b"").decode(errors="replace"))
+            rows = text.removesuffix("\n").split("\n") if text else []
+            self._head_lines[path] = [
+                Line(" ", None, number, row.removesuffix("\r"))
+                for number, row in enumerate(rows, 1)
+            ]
+        return self._head_lines[path]
+
+    def around(self, path: str, first: int, last: int) -> list[Line]:
+        """Lines first..last of the head, with the change's marks and the lines that it removed."""
+        first = max(first, 1)
+        unmarked = self.head_lines(path)[first - 1 : last]
+        shown = {(number, 0): line for number, line in enumerate(unmarked, first)}
+        for hunk in self.files[path].hunks if path in self.files else ():
+            position = next((line.new for line in hunk.lines if line.new), 1) - 1
+            for line in hunk.lines:
+                position = line.new or position
+                if first - (line.kind == "-") <= position <= last:
+                    shown[position, 0 if line.new else line.old or 0] = line
+        return [shown[key] for key in sorted(shown)]
+
+    def placed(self, finding: Finding) -> Finding:
+        """The finding with its code, and with what a forge needs to show it on its line."""
+        if finding.rule == "secret-in-history":  # its line is that of an earlier commit
+            return finding
+        file = self.files.get(finding.path)
+        hunks = file.hunks if file else ()
+        numbered = ({line.new: line for line in hunk.lines} for hunk in hunks)
+        home = next((lines for lines in numbered if finding.line in lines), {})
+        excerpt = self._excerpt(finding) if finding.quote else []
+        is_guess = not finding.quote and not finding.rule  # the model's quote matched nothing
+        return finding.model_copy(
+            update={
+                "old_path": file.old_path if file else None,
+                "old_line": home[finding.line].old if home else None,
+                "inline": finding.end_line in home and finding.severity != "low" and not is_guess,
+                "excerpt": tuple(line._replace(text=line.text[:EXCERPT_WIDTH]) for line in excerpt),
+            }
+        )
+
+    def _excerpt(self, finding: Finding) -> list[Line]:
+        first, last = finding.line - EXCERPT_MARGIN, finding.end_line + EXCERPT_MARGIN
+        lines = self.around(finding.path, first, last)
+        if not finding.removed:
+            return [line for line in lines if line.new][:EXCERPT_LINES]
+        quoted = finding.quote.split("\n")[0]
+        start = next((index for index, line in enumerate(lines) if quoted in line.text), 0)
+        return lines[max(0, start - EXCERPT_MARGIN) :][:EXCERPT_LINES]
