@@ -1,7 +1,7 @@
 import pytest
 
-from diffcrew.cli.actions import Outcome, tell_runner
-from diffcrew.cli.ci import locate
+from diffcrew.cli.forge.actions import Outcome, tell_runner
+from diffcrew.cli.forge.ci import locate
 from diffcrew.core.errors import DiffcrewError
 from support import reports
 from support.repos import git

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from diffcrew.cli.actions import Outcome, log, tell_runner
+from diffcrew.cli.forge.actions import Outcome, log, tell_runner
 from diffcrew.cli.main import INCOMPLETE, WRONG_CALL, main
 
 VERDICTS = (1, INCOMPLETE)  # the exit codes of a review that ended, and did not pass

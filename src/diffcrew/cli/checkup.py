@@ -9,7 +9,7 @@ from pathlib import Path
 
 from diffcrew.changes.git import Repository, open_repository
 from diffcrew.cli.agent_views import View
-from diffcrew.cli.ci import API_VARIABLES, TOKEN_VARIABLES, Site, locate
+from diffcrew.cli.forge.ci import API_VARIABLES, TOKEN_VARIABLES, Site, locate
 from diffcrew.cli.settings import SETTINGS_FILES, load_settings
 from diffcrew.cli.work_tree import WorkTree
 from diffcrew.core.errors import DiffcrewError

@@ -50,8 +50,8 @@ def command(
     """
     import asyncio
 
+    from diffcrew.cli.forge.posting import Target
     from diffcrew.cli.output import check_writable
-    from diffcrew.cli.pull_requests import Target
     from diffcrew.cli.reviewing import review_and_deliver
 
     if post and dry_run:

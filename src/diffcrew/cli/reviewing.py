@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from diffcrew.cli import pull_requests
+from diffcrew.cli.forge import pull_requests
+from diffcrew.cli.forge.posting import Target
 from diffcrew.cli.main import KILLED_BY
 from diffcrew.cli.output import OutputFormat, emit, exit_code
 from diffcrew.cli.review_options import ReviewOptions
@@ -12,7 +13,7 @@ from diffcrew.core.report import Report
 
 
 async def review_and_deliver(
-    options: ReviewOptions, target: pull_requests.Target, format: OutputFormat, output: Path | None
+    options: ReviewOptions, target: Target, format: OutputFormat, output: Path | None
 ) -> int:
     def deliver(report: Report) -> None:
         file = output

@@ -10,7 +10,7 @@ from urllib.request import url2pathname
 import yaml
 
 from diffcrew.changes.git import Repository, find_repository, open_repository
-from diffcrew.cli.ci import CLONE_URL
+from diffcrew.cli.forge.ci import CLONE_URL
 from diffcrew.cli.settings import SETTINGS_FILES
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.settings import SETTINGS_FILE

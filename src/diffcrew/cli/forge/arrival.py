@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from diffcrew.changes.source import Source
-from diffcrew.cli.ci import Site
-from diffcrew.cli.posting import Target, audience_for, find_pull
+from diffcrew.cli.forge.ci import Site
+from diffcrew.cli.forge.posting import Target, audience_for, find_pull
 from diffcrew.cli.rules import is_ci
 from diffcrew.cli.session import Session
 from diffcrew.core.errors import DiffcrewError

@@ -4,21 +4,19 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from diffcrew.cli.actions import Outcome, is_actions, log, tell_runner
-from diffcrew.cli.arrival import Errand
-from diffcrew.cli.ci import Site, locate
-from diffcrew.cli.events import Event, read_event
-from diffcrew.cli.posting import Target, audience_for, named_pulls, pulls_at
+from diffcrew.cli.forge.actions import Outcome, is_actions, log, tell_runner
+from diffcrew.cli.forge.arrival import Errand
+from diffcrew.cli.forge.ci import Site, locate
+from diffcrew.cli.forge.events import Event, read_event
+from diffcrew.cli.forge.posting import Target, audience_for, named_pulls, pulls_at
+from diffcrew.cli.forge.visit import Visit
 from diffcrew.cli.rules import is_ci
 from diffcrew.cli.session import Session
-from diffcrew.cli.visit import Visit
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.report import Report, Status
 from diffcrew.publish.admission import Trigger
 from diffcrew.publish.forge import CHECK_NAME, Conclusion
 from diffcrew.publish.queue import MergeGroup, queue_check
-
-__all__ = ["Target", "run"]
 
 QUEUE_STATUS: dict[Conclusion, Status] = {
     "success": "pass",

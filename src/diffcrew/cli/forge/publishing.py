@@ -4,10 +4,17 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from diffcrew.cli.actions import Outcome, log, tell_runner
-from diffcrew.cli.ci import Site, locate
-from diffcrew.cli.events import Event, read_event
-from diffcrew.cli.posting import Target, audience_for, failed_post, find_pull, named_pulls, pulls_at
+from diffcrew.cli.forge.actions import Outcome, log, tell_runner
+from diffcrew.cli.forge.ci import Site, locate
+from diffcrew.cli.forge.events import Event, read_event
+from diffcrew.cli.forge.posting import (
+    Target,
+    audience_for,
+    failed_post,
+    find_pull,
+    named_pulls,
+    pulls_at,
+)
 from diffcrew.cli.settings import load_settings
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.report import Report

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from diffcrew.cli.actions import is_actions, warn
-from diffcrew.cli.ci import TOKEN_VARIABLES, Site
-from diffcrew.cli.events import Event
+from diffcrew.cli.forge.actions import is_actions, warn
+from diffcrew.cli.forge.ci import TOKEN_VARIABLES, Site
+from diffcrew.cli.forge.events import Event
 from diffcrew.core.errors import DiffcrewError, PublishError
 from diffcrew.publish.audience import Audience, Preview
 from diffcrew.publish.forge import Forge, ForgeError, Pull

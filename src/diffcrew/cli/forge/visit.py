@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from diffcrew.cli.actions import Outcome
-from diffcrew.cli.arrival import Arrival, Errand, Skip, arrive
+from diffcrew.cli.forge.actions import Outcome
+from diffcrew.cli.forge.arrival import Arrival, Errand, Skip, arrive
+from diffcrew.cli.forge.posting import failed_post
 from diffcrew.cli.output import save_report
-from diffcrew.cli.posting import failed_post
 from diffcrew.cli.session import Job
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.report import Report
