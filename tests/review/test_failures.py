@@ -24,6 +24,7 @@ from support.messages_api import (
     text,
     use,
 )
+from support.repos import git
 from support.reviewers import (
     claims,
     crew,
@@ -316,3 +317,15 @@ def test_of_two_findings_sent_back_each_counts_once_when_only_one_comes_again(re
     issues = review(repo, crew(code_reviewer=turns)).json["issues"]
 
     assert [issue["line"] for issue in issues] == [2, 5, 20]
+
+
+def test_a_file_that_git_cannot_read_is_only_an_error_to_the_agent(repo):
+    shop(repo, before={"notes.txt": "Opening hours.\n"})
+    blob = git(repo, "rev-parse", "HEAD:notes.txt")
+    (repo / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    turns = in_turn(Answer(use("Read", file_path="notes.txt")), report(BUG))
+
+    result = review(repo, crew(code_reviewer=turns))
+
+    assert result.code == 1, result.err
+    assert "cannot read" in max(map(results, result.requests), key=len)[0]["content"]

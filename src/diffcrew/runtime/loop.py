@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from diffcrew.core.agents import Effort
-from diffcrew.core.errors import ToolError, ToolRefusedError
+from diffcrew.core.errors import DiffcrewError, ToolError, ToolRefusedError
 from diffcrew.core.record import Denial, Json, Stop, Transcript
 from diffcrew.core.usage import Usage
 from diffcrew.definitions.prompts import prompt
@@ -194,7 +194,7 @@ class _Loop:
             if name != self.agent.finish and (refusal := await self._refusal(call)):
                 raise ToolRefusedError(refusal)
             return tool_result(call, mask(await self.tools[name].run(call["input"])))
-        except ToolError as error:
+        except (ToolError, DiffcrewError) as error:  # such as an object that git lacks
             reason = mask(str(error))
             if isinstance(error, ToolRefusedError):
                 asked = {"tool_name": name, "tool_input": mask_json(call["input"])}

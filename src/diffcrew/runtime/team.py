@@ -1,12 +1,9 @@
 """Starts agents: gives each its model, its tools and rules, and the subagents that it may call."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
@@ -21,11 +18,11 @@ from diffcrew.models.budget import Allowance
 from diffcrew.models.client import Client
 from diffcrew.models.messages import Watcher
 from diffcrew.models.prices import resolve_model
+from diffcrew.runtime.base_copy import BaseCopy
 from diffcrew.runtime.blocks import text_block, tool_calls, tool_result, user_message
 from diffcrew.runtime.host import Host
 from diffcrew.runtime.loop import Agent, Outcome, run_agent
 from diffcrew.runtime.opening import Briefing, Opening
-from diffcrew.tools.checkout import checkout
 from diffcrew.tools.hooks import hook_refusal
 from diffcrew.tools.mcp import mcp_tools
 from diffcrew.tools.tool import Tool, tool
@@ -73,15 +70,13 @@ class Team:
         *,
         in_review: bool = False,
     ) -> None:
-        self._host, self._client, self._catalog, self._rules = host, client, catalog, rules
+        self._host, self._client, self._catalog = host, client, catalog
         self._find = catalog.for_review if in_review else catalog.get
         self._in_review = in_review
-        self._copies = ExitStack()
-        self._copying = asyncio.Lock()
-        self._copy: Path | None = None
+        self._base = BaseCopy(rules)
 
     def close(self) -> None:
-        self._copies.close()
+        self._base.close()
 
     async def run(
         self,
@@ -162,7 +157,7 @@ class Team:
             return f"Subagents nest at most {deepest} deep, so do this yourself."
         if not hooks:
             return None
-        folder, session = await self._copy_of_base(), self._host.recorder.id
+        folder, session = await self._base.folder(), self._host.recorder.id
         return await hook_refusal(hooks, name, arguments, call["id"], session, folder)
 
     def _permissions(self, definition: AgentDefinition, parent: Permissions | None) -> Permissions:
@@ -222,21 +217,9 @@ class Team:
         if (post.history and post.parent) or not definition.mcp_servers:
             yield post.inherited
             return
-        folder = await self._copy_of_base()
+        folder = await self._base.folder()
         async with mcp_tools(definition, host.settings, folder, host.environ) as tools:
             yield tuple({each.name: each for each in (*post.inherited, *tools)}.values())
-
-    async def _copy_of_base(self) -> Path:
-        """Hooks and servers run here, out of reach of the change."""
-        async with self._copying:
-            if self._copy is None:
-                self._copy = await asyncio.to_thread(self._make_copy)
-        return self._copy
-
-    def _make_copy(self) -> Path:
-        if self._rules:
-            return self._copies.enter_context(checkout(self._rules))
-        return Path(self._copies.enter_context(TemporaryDirectory()))
 
 
 class _Releasing(Watcher):
