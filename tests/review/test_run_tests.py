@@ -5,7 +5,7 @@ import pytest
 
 from support.messages_api import Answer, use
 from support.projects import BAD, BUG, GOOD, PROOF, PYTEST, UNITTEST, case, needs_sandbox, project
-from support.repos import write
+from support.repos import commit, write
 from support.reviewers import (
     crew,
     finding,
@@ -188,3 +188,11 @@ def test_a_review_that_ended_past_its_cap_is_reported_without_proofs(repo):
 
     assert result.code == 1, result.err
     assert result.json["issues"][0]["proof"] is None
+
+
+def test_a_failing_command_is_fixed_once_it_passes(repo):
+    project(repo, {"tests/test_discount.py": PROOF})
+    [failing] = [i for i in review(repo, crew(), "--run-tests").json["issues"] if i["blocking"]]
+    commit(repo, {"cart.py": f"{GOOD}# mended\n"})
+
+    assert [f["id"] for f in review(repo, crew(), "--run-tests").json["fixed"]] == [failing["id"]]

@@ -56,7 +56,7 @@ def conclude(
         kind=kind,
         issues=issues,
         dismissed=tuple(finding for finding in findings if finding.id in dismissed),
-        fixed=tuple(finding for finding in fixed if finding.id not in open_ids),
+        fixed=tuple({f.id: _bare(f) for f in fixed if f.id not in open_ids}.values()),
         dropped=tuple(sorted(set(dropped), key=lambda each: (each.path, each.title, each.reason))),
         groups=groups,
         files=files,
@@ -74,6 +74,11 @@ def conclude(
 def judged(finding: Finding, settings: Settings, kind: Depth) -> Finding:
     blocking = settings.is_severe_enough(finding) and (finding.verified or kind == "quick")
     return finding.model_copy(update={"blocking": blocking})
+
+
+def _bare(finding: Finding) -> Finding:
+    """Without the landmarks that it was remembered with."""
+    return finding.model_copy(update={"excerpt": ()})
 
 
 def _dropped(claim: Claim) -> Dropped:

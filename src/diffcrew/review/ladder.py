@@ -1,53 +1,30 @@
 """Reviews one group, stepping down when an agent fails: split, quick pass, not reviewed."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from diffcrew.changes.grouping.groups import split_group
 from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.diff import Group
 from diffcrew.core.findings import Dropped
-from diffcrew.core.progress import Progress
 from diffcrew.models.budget import Allowance
-from diffcrew.review.briefing import Background, GroupBriefing
+from diffcrew.models.errors import BudgetError
+from diffcrew.review.bench import Bench
+from diffcrew.review.briefing import GroupBriefing
 from diffcrew.review.claims import Claim
-from diffcrew.review.crew import Crew
-from diffcrew.review.docket import Docket
-from diffcrew.review.ledger import Coverage
 from diffcrew.review.plan import Work
-from diffcrew.review.verify import Hearing, batches
 from diffcrew.runtime.loop import Outcome
-from diffcrew.runtime.team import Team
 
 
-@dataclass(frozen=True)
-class Bench:
-    """What the groups of one review share."""
-
-    team: Team
-    crew: Crew
-    background: Background
-    docket: Docket
-    progress: Progress
-    is_quick: bool
-    # Preparing a briefing is CPU work: taken in turn, the first groups get under way sooner.
-    preparing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
-
-    async def verify(
-        self, label: str, claims: list[Claim], paths: tuple[str, ...], allowance: Allowance
-    ) -> None:
-        async def hear(batch: list[Claim]) -> None:
-            verifier = self.crew.verifier
-            self.progress.task(label, verifier.name, "running")
-            hearing = Hearing(label, batch, paths, self.docket, self.background)
-            outcome = await self.team.run(verifier, hearing, allowance)
-            self.progress.task(label, verifier.name, "done" if outcome.answer else "failed")
-            if not outcome.answer:
-                self.docket.failures.add(outcome.reason)
-
-        async with asyncio.TaskGroup() as tasks:
-            for batch in [] if self.is_quick else batches(claims):
-                tasks.create_task(hear(batch))
+async def review_group(work: Work, bench: Bench) -> None:
+    """Wait until the budget admits the group. One that it never can is not reviewed."""
+    try:
+        async with bench.budget.allowance(work.estimate) as allowance:
+            await _Ladder(work, bench, allowance).climb()
+    except BudgetError as error:
+        bench.coverage.failed.update(dict.fromkeys(work.group.paths, str(error)))
+        for agent in work.agents:
+            bench.progress.task(work.group.name, agent.name, "failed")
 
 
 @dataclass(frozen=True)
@@ -66,10 +43,10 @@ class Shortfall:
         return self.outcome.reason if self.is_final else f"{self.agent}: {self.outcome.reason}"
 
 
-class Ladder:
-    def __init__(self, work: Work, bench: Bench, allowance: Allowance, coverage: Coverage) -> None:
+class _Ladder:
+    def __init__(self, work: Work, bench: Bench, allowance: Allowance) -> None:
         self._work, self._bench = work, bench
-        self._allowance, self._coverage = allowance, coverage
+        self._allowance, self._coverage = allowance, bench.coverage
         self._briefings: dict[Group, asyncio.Task[GroupBriefing]] = {}
         self._tasks = asyncio.TaskGroup()
 

@@ -13,22 +13,20 @@ from diffcrew.core.state import ReviewState
 from diffcrew.core.words import Words
 from diffcrew.masking.secrets import mask_diff
 from diffcrew.models.budget import Budget
-from diffcrew.models.errors import BudgetError
 from diffcrew.models.prices import Prices
+from diffcrew.review.bench import Bench
 from diffcrew.review.briefing import Background
 from diffcrew.review.carry import carry_over
 from diffcrew.review.claims import Claim
 from diffcrew.review.code import Code
 from diffcrew.review.conclude import Harvest, conclude
 from diffcrew.review.docket import Docket
-from diffcrew.review.estimate import verifier_estimate
-from diffcrew.review.ladder import Bench, Ladder
+from diffcrew.review.ladder import review_group
 from diffcrew.review.ledger import Coverage
 from diffcrew.review.merge import merge
-from diffcrew.review.plan import Subject, Work, model_of, schedule
+from diffcrew.review.plan import Subject, model_of, schedule
 from diffcrew.review.proving import prove, with_proofs
 from diffcrew.review.trials import Trials, suites_of
-from diffcrew.review.verify import batches
 from diffcrew.runtime.host import Host
 from diffcrew.runtime.team import Team
 from diffcrew.tools.lookups import lookup_tools
@@ -36,7 +34,6 @@ from diffcrew.tools.testing.suites import Suites
 from diffcrew.tools.workspace import Workspace
 
 GROUPS_WORTH_A_SHARED_OPENING = 6
-RECHECK = "open findings"
 
 
 @dataclass(frozen=True)
@@ -56,14 +53,15 @@ class Order:
 async def review(subject: Subject, order: Order, host: Host) -> Report:
     trusted = order.trust_head
     suites = await suites_of(subject, host, trust_head=trusted) if order.run_tests else None
-    static = asyncio.create_task(asyncio.to_thread(run_checks, subject.change, subject.settings))
-    underway = await asyncio.to_thread(_Review, subject, order, host, suites)
     async with asyncio.TaskGroup() as tasks:
+        # They have limits of their own and outlast the deadline, which must not hide a secret.
+        static = tasks.create_task(asyncio.to_thread(run_checks, subject.change, subject.settings))
+        underway = await asyncio.to_thread(_Review, subject, order, host, suites)
         tasks.create_task(underway.trials.run())
         await underway.work()
         may_prove = order.kind == "full" and not order.withheld
         proofs = await underway.prove(suites) if suites and may_prove else {}
-    checked = await static
+    checked = static.result()
     report = await asyncio.to_thread(underway.report, checked.findings)
     report = with_proofs(underway.trials.added_to(report), proofs)
     return report.model_copy(update={"notes": (*report.notes, *checked.notes)})
@@ -86,8 +84,7 @@ class _Review:
         self.docket = Docket(settings)
         self.coverage = Coverage((work.group for work in planned.work), order.kind)
         cap = settings.max_cost * planned.share_of_cap
-        self.prices = Prices(settings.prices)
-        self.budget = Budget(cap, settings.max_tokens, self.prices, host.on_cost)
+        self.budget = Budget(cap, settings.max_tokens, Prices(settings.prices), host.on_cost)
         self.trials = Trials(planned.files, change.trees, host, suites)
 
     async def work(self) -> None:
@@ -117,7 +114,8 @@ class _Review:
             f for f in static if f.path in paths or (is_first and f.path not in planned.elsewhere)
         ]
         own += self.trials.findings()
-        harvest = Harvest(self._merged(), self.docket, self.coverage, own, self.carried.gone)
+        gone = [*self.carried.gone, *self.trials.mended(planned.earlier)]
+        harvest = Harvest(self._merged(), self.docket, self.coverage, own, gone)
         report = conclude(subject, planned, order.kind, harvest, self.code, order.dismissed)
         say = Words(subject.settings.language)
         cut = [
@@ -162,29 +160,20 @@ class _Review:
             is_worth_sharing=len(self.planned.work) >= GROUPS_WORTH_A_SHARED_OPENING,
         )
         team = Team(self.host, client, subject.crew.catalog, subject.rules, in_review=True)
-        is_quick = self.order.kind == "quick"
-        bench = Bench(team, subject.crew, background, self.docket, progress, is_quick)
+        bench = Bench(
+            team=team,
+            crew=subject.crew,
+            background=background,
+            budget=self.budget,
+            docket=self.docket,
+            coverage=self.coverage,
+            progress=progress,
+            is_quick=self.order.kind == "quick",
+        )
         with closing(team):
             async with asyncio.TaskGroup() as tasks:
                 if in_doubt:
-                    tasks.create_task(self._recheck(in_doubt, bench))
+                    model = model_of(subject.crew.verifier, subject.settings)
+                    tasks.create_task(bench.recheck(in_doubt, model))
                 for work in self.planned.work:
-                    tasks.create_task(self._review_group(work, bench))
-
-    async def _recheck(self, claims: list[Claim], bench: Bench) -> None:
-        model = model_of(bench.crew.verifier, self.subject.settings)
-        estimate = verifier_estimate(len(batches(claims)), model, self.prices)
-        try:
-            async with self.budget.allowance(estimate) as allowance:
-                await bench.verify(RECHECK, claims, (), allowance)
-        except BudgetError as error:
-            self.docket.failures.add(str(error))
-
-    async def _review_group(self, work: Work, bench: Bench) -> None:
-        try:
-            async with self.budget.allowance(work.estimate) as allowance:
-                await Ladder(work, bench, allowance, self.coverage).climb()
-        except BudgetError as error:
-            self.coverage.failed.update(dict.fromkeys(work.group.paths, str(error)))
-            for agent in work.agents:
-                bench.progress.task(work.group.name, agent.name, "failed")
+                    tasks.create_task(review_group(work, bench))

@@ -11,6 +11,7 @@ from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.findings import Finding, finding_id
 from diffcrew.core.report import CommandResult, Report
 from diffcrew.core.settings import Settings
+from diffcrew.core.state import ReviewState
 from diffcrew.core.words import Words
 from diffcrew.masking.secrets import mask
 from diffcrew.review.plan import Subject
@@ -70,6 +71,14 @@ class Trials:
     def findings(self) -> list[Finding]:
         """One for each command that the change broke, so that it gates like any other finding."""
         return [self._finding(each) for each in self._in_order() if each.standing == "brought"]
+
+    def mended(self, earlier: ReviewState) -> list[Finding]:
+        """The failures that an earlier review found, now that every command passes."""
+        passed = [result for result in self._in_order() if result.ran.passed]
+        if not self._due or len(passed) < len(self._due):
+            return []
+        known = (finding for memory in earlier.files.values() for finding in memory.findings)
+        return [finding for finding in known if finding.rule == FAILING_COMMAND]
 
     def added_to(self, report: Report) -> Report:
         say, results = self._say, self._in_order()
