@@ -80,7 +80,7 @@ def run_command(arguments: list[str]) -> int:
     except click.Abort:
         return KILLED_BY + signal.SIGINT
     except Exception as error:  # noqa: BLE001 - a bug must never look like a verdict
-        return _explain(error)
+        return explain(error)
 
 
 class _Outlet(io.FileIO):
@@ -99,7 +99,8 @@ def _reopened(stream: TextIO) -> TextIO:
     return io.TextIOWrapper(outlet, encoding="utf-8", errors="replace", line_buffering=True)
 
 
-def _explain(error: BaseException) -> int:
+def explain(error: BaseException) -> int:
+    """Print the error, and give its exit code."""
     from diffcrew.masking.secrets import mask
     from diffcrew.render.escape import log
 

@@ -10,6 +10,7 @@ from diffcrew.cli.forge.ci import Site, locate
 from diffcrew.cli.forge.events import Event, read_event
 from diffcrew.cli.forge.posting import Target, audience_for, named_pulls, pulls_at
 from diffcrew.cli.forge.visit import Visit
+from diffcrew.cli.main import explain
 from diffcrew.cli.rules import is_ci
 from diffcrew.cli.session import Session
 from diffcrew.core.errors import DiffcrewError
@@ -93,7 +94,7 @@ async def _visit_all(environ: Mapping[str, str], visits: Sequence[Visit]) -> int
     # With no gate to its name, the run fails the Action's step.
     _ended(environ, [*outcomes, Outcome("incomplete", words="The job's log has an error.")])
     for error in errors[:-1]:
-        log(f"diffcrew: {error}")
+        explain(error)
     raise errors[-1]
 
 
