@@ -7,7 +7,10 @@ from diffcrew.models.client import connect, has_credentials
 from diffcrew.models.errors import Halted, RequestFailed
 from diffcrew.models.providers import choose_provider, find_account
 from support.asking import ask, question
+from support.carts import BUG, shop
+from support.cli import diffcrew
 from support.messages_api import KEY, Answer, HttpError, MessagesApi, Page, in_turn, use
+from support.reviewers import crew, report, role
 
 CALL = use("Read", file_path="a.py")
 BEDROCK_PATH = "/model/global.anthropic.claude-sonnet-5-6/invoke-with-response-stream"
@@ -136,3 +139,15 @@ def test_a_missing_file_of_certificates_is_named(monkeypatch, tmp_path):
 
 def test_an_account_does_not_print_its_key():
     assert KEY not in repr(find_account(Settings(), {"ANTHROPIC_API_KEY": KEY}))
+
+
+@pytest.mark.parametrize("route", ["Bedrock's key", "Vertex"])
+def test_every_stage_of_a_review_uses_the_one_provider_that_has_credentials(repo, route):
+    shop(repo)
+    credentials, path = ROUTES[route]
+
+    with MessagesApi(crew(code_reviewer=report(BUG), tester=Answer())) as api:
+        result = diffcrew(repo, "review", env=credentials | aimed_at(api))
+
+    assert (result.code, set(api.paths)) == (1, {f"/team{path}"})
+    assert {"security", "quick-pass", "verifier"} <= set(map(role, api.requests))

@@ -230,3 +230,22 @@ def test_a_path_that_is_not_utf8_survives_the_state_and_the_post(shop):
     again = shop.event("reopened")
 
     assert (again.code, again.requests, again.outputs["posted"]) == (1, [], "true")
+
+
+def test_a_change_too_large_for_githubs_diff_is_read_from_git(shop):
+    rows = "".join(f"row {number}\n" for number in range(72))
+
+    result = shop.push({f"notes/{number}.txt": rows for number in range(350)})
+
+    assert "351 of 351 files reviewed" in shop.summary
+    assert not [call for call in result.calls if call.path.partition("?")[0].endswith("/files")]
+
+
+def test_a_finding_that_cannot_go_inline_is_delivered_by_the_summary(shop):
+    outside = reviewers.finding("orders.py", "order.cancel(owner)", "The refund is now wrong")
+
+    shop.event(respond=reviewers.crew(code_reviewer=reviewers.report(outside)))
+    again = shop.event("reopened")
+
+    assert (again.requests, shop.verdict, shop.pull.threads) == ([], "failure", [])
+    assert outside["title"] in shop.summary
