@@ -188,3 +188,9 @@ def test_spaces_after_a_mails_separators_are_no_lines_of_a_hunk(series, tmp_path
     mail = output(series, "git format-patch --stdout -1")
     padded = mail.replace(b"\n-- \n", b"\n--   \n").replace(b"\n---\n", b"\n---  \n")
     assert read_change(tmp_path, patch=padded).diff == read_change(tmp_path, patch=mail).diff
+
+
+def test_an_endless_hunk_heading_is_cut_as_git_would_cut_it(tmp_path):
+    patch = b"--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@ %b!\n-x\n+y\n" % (b"a" * 400_000)
+    assert read_change(tmp_path, patch=patch).diff.files[0].hunks[0].section == "a" * 80
+    assert diffcrew(tmp_path, "review", "-", "--no-model", stdin=patch).code == 0

@@ -9,6 +9,7 @@ from diffcrew.changes import limits
 from diffcrew.core.diff import FileDiff, Hunk, Line
 
 _KINDS: dict[str, Literal["+", "-", " "]] = {"+": "+", "-": "-", " ": " "}
+_SECTION_CHARACTERS = 80  # git writes no more, but a piped diff may hold anything
 
 
 def with_hunks(file: FileDiff, patch: bytes) -> FileDiff:
@@ -31,7 +32,7 @@ def with_hunks(file: FileDiff, patch: bytes) -> FileDiff:
                 for line in hunk
                 if line.line_type in _KINDS
             ),
-            hunk.section_header.strip(),
+            hunk.section_header.strip()[:_SECTION_CHARACTERS],
         )
         for hunk in parsed
     )

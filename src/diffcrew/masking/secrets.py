@@ -17,7 +17,7 @@ __all__ = ["MASK", "find_secrets", "hunk_text", "mask", "mask_diff", "mask_hunk"
 
 Value = TypeVar("Value")
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|WEBHOOK|WEBHOOK_URL|BEDROCK)$")
-_SECTION_BYTES = (40, 80)  # where `diff -p` and git cut
+_DIFF_CUTS_AT, _GIT_CUTS_AT = 40, 80  # bytes of a section
 
 
 @lru_cache(maxsize=32768)  # a hunk is searched for its masks, for its findings and in its commit
@@ -79,7 +79,8 @@ def _masked_section(section: str, own: list[str]) -> str:
     """A section is cut short, perhaps inside a key, which no rule then knows."""
     masked = _masked(section, own)
     last = re.search(r"[\w+/-]{16,}$", masked)
-    is_cut = len(section.encode()) in _SECTION_BYTES
+    size = len(section.encode())
+    is_cut = size == _DIFF_CUTS_AT or size >= _GIT_CUTS_AT
     if last and (looks_random(last[0]) or (is_cut and re.search(r"\d", last[0]))):
         return masked[: last.start()] + MASK
     return masked
