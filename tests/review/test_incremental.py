@@ -260,3 +260,12 @@ def test_one_branch_inherits_nothing_from_another(repo, how, arguments):
     result = review(repo, crew(), *arguments)
 
     assert (result.code, result.json["fixed"]) == (0, [])
+
+
+@pytest.mark.parametrize(("finders", "rechecks"), [(["tester"], 1), (["tester", "security"], 0)])
+def test_a_new_test_puts_in_doubt_only_what_the_tester_alone_found(repo, finders, rechecks):
+    shop(repo)
+    review(repo, crew(**dict.fromkeys(finders, report(BUG))))
+    commit(repo, {"tests/test_tax.py": "def test_rate():\n    assert RATE == 19\n"})
+
+    assert review(repo, crew()).roles.count("verifier") == rechecks

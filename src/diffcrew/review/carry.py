@@ -59,7 +59,7 @@ class _Push:
         finding = claim.finding
         if {finding.path, claim.origin} & self._paths:
             return True
-        if "tester" in finding.agents and any(map(is_test, self._paths)):
+        if finding.agents == ("tester",) and any(map(is_test, self._paths)):
             return True
         text = f"{finding.quote} {finding.title} {finding.detail}"
         names = {*_COMPOUND_NAME.findall(text), *_CODE_SPAN.findall(text)}
