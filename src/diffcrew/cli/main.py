@@ -94,7 +94,9 @@ class _Outlet(io.FileIO):
 
 
 def _reopened(stream: TextIO) -> TextIO:
-    """As UTF-8, whatever the locale."""
+    """As UTF-8, whatever the locale. A stream that was closed from the start stays so."""
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
     outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(outlet, encoding="utf-8", errors="replace", line_buffering=True)
 

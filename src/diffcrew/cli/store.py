@@ -58,12 +58,12 @@ class Store:
     def _state_file(self, source: Source, diff: Diff) -> Path:
         """One for each branch, for each commit that is on none, and for the edits to a commit."""
         assert self._repository, "only a change in a repository has a state"
+        asked = ("--verify", "-q", "--symbolic-full-name", "--end-of-options")
+        name = self._repository.text("rev-parse", *asked, source.head or "HEAD", ok=(0, 1))
         if source.staged or source.uncommitted:
-            work = diff.base
+            work = (name, diff.base)
         else:
-            asked = ("--verify", "-q", "--symbolic-full-name", "--end-of-options")
-            name = self._repository.text("rev-parse", *asked, source.head or "HEAD", ok=(0, 1))
-            work = name if name.startswith("refs/") else diff.head
+            work = (name, None if name.startswith("refs/") else diff.head)
         key = repr((self._repository.root, source.base, work, source.staged, source.uncommitted))
         return self._folder / "state" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
 
