@@ -356,3 +356,14 @@ def test_moved_code_is_sent_once_and_a_line_that_was_lost_on_the_way_stays_in_si
         "-def ship(order):\n-[with 12 more lines, moved as is to new.py:1]\n-    check_paid"
         in shown
     )
+
+
+def test_many_groups_pay_once_for_long_guidelines(repo):
+    commit(repo, {"REVIEW.md": "Money is counted in whole cents.\n" * 600})
+    many_features(repo, 8, functions=900)
+
+    with MessagesApi(crew()) as api:
+        diffcrew(repo, "review", env=api.environment)
+
+    assert len(api.billed) == 24
+    assert sum(each["cache_read_input_tokens"] == 0 for each in api.billed) == 1

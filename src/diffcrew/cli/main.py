@@ -59,8 +59,6 @@ def diffcrew() -> None:
 def main() -> None:
     # Importing the SDK makes a million objects that all stay; searching them takes 0.2 s.
     gc.set_threshold(200_000)
-    # Threads that wait for git need the interpreter for moments, and must not queue for 5 ms each.
-    sys.setswitchinterval(0.0005)
     sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
     try:
         sys.exit(run_command(sys.argv[1:]))

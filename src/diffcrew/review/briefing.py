@@ -38,8 +38,8 @@ class Background:
     language: str
     lookups: tuple[Tool, ...]
     unreached: Callable[[Sequence[str]], Awaitable[str]]  # what coverage says of these files
-    # Waiting for the first group to cache this costs the others a moment, so few groups do not.
-    is_worth_sharing: bool
+    is_shared: bool  # the first group caches it, and the others wait for that
+    on_start: Callable[[], None]
     prefix: SharedPrefix = field(default_factory=SharedPrefix)
 
     @cached_property
@@ -98,19 +98,20 @@ class GroupBriefing:
             summarises=is_quick or definition.name == self._summariser,
         )
         change, diff = text_block(background.change), text_block(self._text)
-        blocks = (cached(change), diff if is_quick else cached(diff), text_block(role))
+        # Nobody reads what a quick pass would write to the cache.
+        shared = (change, diff) if is_quick else (cached(change), cached(diff))
         key = (definition.model, definition.effort, definition.omit_guidelines, is_quick)
-        prefixes = [self._prefix, *([background.prefix] if background.is_worth_sharing else [])]
+        prefixes = [self._prefix, *([background.prefix] if background.is_shared else [])]
         async with AsyncExitStack() as stack:
             stack.callback(submission.close)
             releases = [await stack.enter_async_context(each.turn(key)) for each in prefixes]
             yield Opening(
                 system=background.reviewer_system(definition, can_look_up=bool(tools)),
-                messages=(user_message(*blocks),),
+                messages=(user_message(*shared, text_block(role)),),
                 tools=tools,
                 finish=submission.tool,
                 cached_tokens=estimate_tokens(self._text) if self._prefix.is_written(key) else 0,
-                on_start=tuple(releases),
+                on_start=(*releases, background.on_start),
             )
         self.summary = self.summary or submission.summary or ""
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 
-from diffcrew.changes.grouping.groups import group_files, risk
+from diffcrew.changes.grouping.groups import LIMIT, group_files, risk
 from diffcrew.changes.source import Change
 from diffcrew.changes.symbols.index import Index
 from diffcrew.changes.tree import Tree
@@ -23,6 +23,9 @@ from diffcrew.review.ledger import Coverage
 from diffcrew.review.pieces import unreviewed
 from diffcrew.review.shards import deal, digest, weight
 
+# Waiting for the first group to fill the cache costs the others a moment, so few groups do not.
+GROUPS_WORTH_SHARING = 6
+QUICK_TARGET_TOKENS = 8_000  # one more group costs the quick pass little
 # Raising a cap or a deadline must resume a review, not start it again.
 _SHAPING_SETTINGS = {"model", "effort", "language", "instructions", "paths", "agents", "on_call"}
 
@@ -66,6 +69,7 @@ class Schedule:
     share_of_cap: float
     elsewhere: frozenset[str]  # the files of other shards
     shard: Shard | None
+    shares_opening: bool  # the first group caches the text that all groups begin with
 
 
 def schedule(
@@ -84,9 +88,10 @@ def schedule(
     readable = [file for file in files if not file.skipped]
     index, share_of_cap = Index(readable, subject.change.trees), 1.0
     everything = {file.path for file in files}
+    target = QUICK_TARGET_TOKENS if kind == "quick" else LIMIT
     if shard:
         # Dealt from the whole change, so that shards agree even if their earlier states do not.
-        deck = group_files(readable, index)
+        deck = group_files(readable, index, target)
         hands = deal(deck, shard.count)
         groups, shard = (
             tuple(hands[shard.index - 1]),
@@ -99,13 +104,16 @@ def schedule(
     parts = (unreviewed(f, earlier.files.get(f.path, FileMemory()).reviewed) for f in readable)
     fresh = tuple(filter(None, parts))
     if not shard or list(fresh) != readable:
-        groups = group_files(fresh, index)
+        groups = group_files(fresh, index, target)
     work = [_work(group, subject, kind) for group in groups]
     cap = subject.settings.max_cost * share_of_cap
     is_short = sum(each.estimate.cost_usd for each in work) > cap
     work.sort(key=lambda each: risk(each.group) if is_short else each.group.tokens, reverse=True)
+    shares_opening = kind == "full" and len(work) >= GROUPS_WORTH_SHARING
     elsewhere = frozenset(everything - {file.path for file in files})
-    return Schedule(files, fresh, tuple(work), earlier, index, share_of_cap, elsewhere, shard)
+    return Schedule(
+        files, fresh, tuple(work), earlier, index, share_of_cap, elsewhere, shard, shares_opening
+    )
 
 
 def preview(subject: Subject, kind: Depth, shard: Shard | None = None) -> Plan:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from diffcrew.changes.context.gathering import Context
-from diffcrew.checks.run import run_checks
+from diffcrew.checks.run import Checked, run_checks
 from diffcrew.core.findings import Finding, Proof
 from diffcrew.core.report import Depth, Report, Shard
 from diffcrew.core.state import ReviewState
@@ -33,8 +33,6 @@ from diffcrew.tools.lookups import lookup_tools
 from diffcrew.tools.testing.suites import Suites
 from diffcrew.tools.workspace import Workspace
 
-GROUPS_WORTH_A_SHARED_OPENING = 6
-
 
 @dataclass(frozen=True)
 class Order:
@@ -53,12 +51,19 @@ class Order:
 async def review(subject: Subject, order: Order, host: Host) -> Report:
     trusted = order.trust_head
     suites = await suites_of(subject, host, trust_head=trusted) if order.run_tests else None
+    underway = await asyncio.to_thread(_Review, subject, order, host, suites)
+
+    async def check() -> Checked:
+        # Until then they would take the CPU from the first request. They have limits of their
+        # own and outlast the deadline, which must not hide a secret.
+        await underway.is_waiting.wait()
+        return await asyncio.to_thread(run_checks, subject.change, subject.settings)
+
     async with asyncio.TaskGroup() as tasks:
-        # They have limits of their own and outlast the deadline, which must not hide a secret.
-        static = tasks.create_task(asyncio.to_thread(run_checks, subject.change, subject.settings))
-        underway = await asyncio.to_thread(_Review, subject, order, host, suites)
+        static = tasks.create_task(check())
         tasks.create_task(underway.trials.run())
         await underway.work()
+        underway.is_waiting.set()
         may_prove = order.kind == "full" and not order.withheld
         proofs = await underway.prove(suites) if suites and may_prove else {}
     checked = static.result()
@@ -86,6 +91,7 @@ class _Review:
         cap = settings.max_cost * planned.share_of_cap
         self.budget = Budget(cap, settings.max_tokens, Prices(settings.prices), host.on_cost)
         self.trials = Trials(planned.files, change.trees, host, suites)
+        self.is_waiting = asyncio.Event()  # set once the model is answering
 
     async def work(self) -> None:
         """Whatever stops it, what was found stays and what was not finished says why."""
@@ -157,7 +163,8 @@ class _Review:
             language=subject.settings.language,
             lookups=lookup_tools(Workspace(trees)) if trees else (),
             unreached=self.trials.unreached,
-            is_worth_sharing=len(self.planned.work) >= GROUPS_WORTH_A_SHARED_OPENING,
+            is_shared=self.planned.shares_opening,
+            on_start=self.is_waiting.set,
         )
         team = Team(self.host, client, subject.crew.catalog, subject.rules, in_review=True)
         bench = Bench(

@@ -38,10 +38,12 @@ def target_tokens(total: int) -> int:
     return TARGETS[-1][1]
 
 
-def group_files(files: Sequence[FileDiff], index: Index) -> tuple[Group, ...]:
+def group_files(
+    files: Sequence[FileDiff], index: Index, largest_target: int = LIMIT
+) -> tuple[Group, ...]:
     """Put every changed line in exactly one group. The order of `files` does not matter."""
     files = sorted(files, key=lambda file: file.path)
-    target = target_tokens(_tokens(files))
+    target = min(target_tokens(_tokens(files)), largest_target)
     if _tokens(files) <= target * SLACK:
         return tuple(name_groups([_reading_order(files)] if files else []))
     whole = [file for file in files if file.tokens <= LIMIT]
