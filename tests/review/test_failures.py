@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import os
+import select
 import signal
 import subprocess
 import threading
@@ -273,6 +274,21 @@ def test_a_signal_prints_what_was_found_so_far(repo, number):
 
     assert (process.returncode, printed["status"]) == (128 + number, "incomplete")
     assert [issue["title"] for issue in printed["issues"]] == [BUG["title"]]
+
+
+def test_sigterm_that_comes_again_and_again_still_leaves_time_to_report(repo):
+    shop(repo)
+    asked = threading.Event()
+
+    with MessagesApi(lambda _: asked.set() or Stall()) as api:
+        command, env = [*COMMAND, "review", "--format=json"], os.environ | api.environment
+        with subprocess.Popen(command, cwd=repo, env=env, stdout=subprocess.PIPE) as process:
+            assert asked.wait(60)
+            while not select.select([process.stdout], [], [], 0.001)[0]:
+                process.terminate()
+            printed = process.communicate(timeout=60)[0]
+
+    assert json.loads(printed)["status"] == "incomplete"
 
 
 def test_findings_of_a_first_report_survive_the_agents_later_failure(repo):

@@ -108,10 +108,11 @@ class Session:
         return self._client
 
     def _on_signal(self, number: int) -> None:
-        """The first signal ends the agents and leaves time to report; a second one kills."""
+        """End the agents and report. A second Ctrl-C kills; wrappers often repeat SIGTERM."""
         self.interrupted = number
         self._stop.set()
-        signal.signal(number, signal.SIG_DFL)
+        if number == signal.SIGINT:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class Job:
