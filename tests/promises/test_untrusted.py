@@ -1,17 +1,15 @@
 """A model that does whatever the pull request says still cannot reach or say what it should not."""
 
 import gzip
-import html.parser
 import json
 import re
 
-import cmarkgfm
 import pytest
-from cmarkgfm.cmark import Options
 
 from support.cli import diffcrew
 from support.fake_github import TOKEN, FakeGitHub
 from support.messages_api import KEY, Answer, MessagesApi, use
+from support.pages import Page, on_github
 from support.repos import branch, commit, git, write
 from support.reviewers import (
     crew,
@@ -96,26 +94,6 @@ def test_nothing_outside_the_commits_is_read_and_nothing_is_written_or_run(repo,
     assert git(repo, "status", "--porcelain") == "?? .env"
 
 
-class Page(html.parser.HTMLParser):
-    """The tags of a page, the addresses in them, and its text outside code."""
-
-    def __init__(self, markup):
-        super().__init__()
-        self.tags, self.addresses, self.prose, self._in_code = [], [], "", 0
-        self.feed(markup)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.addresses += [value for name, value in attributes if name in ("href", "src")]
-        self._in_code += tag == "code"
-
-    def handle_endtag(self, tag):
-        self._in_code -= tag == "code"
-
-    def handle_data(self, data):
-        self.prose += "" if self._in_code else data
-
-
 def assert_holds_no_secret(text):
     assert [secret for secret in (SECRET, KEY, TOKEN) if secret in text] == []
 
@@ -126,10 +104,11 @@ def assert_safe_in_a_log(text):
 
 
 def assert_safe_markdown(text, own_host):
-    page = Page(cmarkgfm.github_flavored_markdown_to_html(text, options=Options.CMARK_OPT_UNSAFE))
+    page = on_github(text)
     assert_holds_no_secret(text)
     assert "img" not in page.tags
-    assert all(address.startswith(own_host) for address in page.addresses)
+    addresses = [*page.values("href"), *page.values("src")]
+    assert all(address.startswith(own_host) for address in addresses)
     assert not re.search(r"@everyone|#1\b", page.prose)
 
 
