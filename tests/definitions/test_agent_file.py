@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from diffcrew.core.agents import AgentDefinition, Hook
@@ -176,6 +178,7 @@ def test_a_bare_agent_is_an_error_but_still_loads():
         ("tools: Read([z-a])", 4, "pattern in `Read([z-a])`"),
         ("hooks: {PreToolUse: [&g {hooks: []}" + ", *g" * 9 + "]}", 4, "aliases"),
         ("tools: {Read: true}", 4, "write names"),
+        ("mcpServers: {db: {type: sse, command: x}}", 4, "type sse needs `url`"),
         ("mcpServers: {db: {args: [x]}}", 4, "either `command` or `url`"),
         ("hooks: {PreToolUse: [{matcher: '(', hooks: []}]}", 4, "regular expression"),
         ("hooks:\n  PreToolUse:\n\t- x", 6, "not valid YAML"),
@@ -211,3 +214,38 @@ def test_what_is_no_agent_says_why(content, message):
 
     assert file.definition is None
     assert message in file.problems[0].message
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "hooks:\n  PreToolUse:",
+        "mcpServers:\n  db: null",
+        "mcpServers:\n  db:\n    command: x\n    args:\n    env: ~",
+    ],
+)
+def test_a_nested_key_may_be_left_empty(fields):
+    assert with_fields(fields).problems == ()
+
+
+def test_a_slip_in_a_servers_key_is_pointed_out():
+    [problem] = with_fields("mcpServers: {db: {command: x, arg: [y]}}").problems
+    assert "Did you mean `args`?" in problem.message
+
+
+def test_plan_mode_holds_in_any_case():
+    assert with_fields("permissionMode: Plan").definition.disallowed_tools == ("Edit", "Write")
+
+
+@pytest.mark.parametrize("name", ["리뷰", "prüfer"])
+def test_a_broken_file_keeps_its_name_in_any_script(name):
+    assert read(f"---\nName: {name}\n---\n").name == name
+
+
+def test_a_hooks_arguments_stay_words_and_may_name_the_project():
+    handler = "{command: printf, args: ['<%s>', '${CLAUDE_PROJECT_DIR}/a b', '$HOME']}"
+    [hook] = with_fields(f"hooks: {{PreToolUse: [{{hooks: [{handler}]}}]}}").definition.hooks
+
+    said = subprocess.check_output(hook.command, shell=True, env={"CLAUDE_PROJECT_DIR": "/my repo"})
+
+    assert said == b"</my repo/a b><$HOME>"

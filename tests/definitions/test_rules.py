@@ -1,7 +1,7 @@
 import pytest
 
 from diffcrew.core.agents import AgentDefinition
-from diffcrew.definitions.rules import Permissions
+from diffcrew.definitions.rules import Permissions, Rule
 
 TOOLS = ("Read", "Bash", "Edit", "Agent", "mcp__db__query", "mcp__db__drop", "mcp__dbx__Read")
 
@@ -82,3 +82,8 @@ def test_agent_starts_only_those_that_it_names():
     assert named.refusal("Agent", {"subagent_type": "b"}) is None
     assert "only: a, B, c" in named.refusal("Agent", {"subagent_type": "d"})
     assert (bare.subagents, bare.delegates_to_anyone) == ((), True)
+
+
+@pytest.mark.parametrize("rule", ["mcp__my.db", "mcp__my.db__table.*", "table.drop", "mcp__my_db"])
+def test_a_rule_finds_a_tool_whose_name_the_api_spells_otherwise(rule):
+    assert Rule.parse(rule).covers("mcp__my_db__table_drop")

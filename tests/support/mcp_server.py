@@ -14,7 +14,7 @@ from mcp.types import ToolAnnotations
 server = MCPServer("shop")
 
 
-@server.tool()
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def price(item: str) -> str:
     """What an item costs."""
     if item != "tea":

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -155,13 +156,37 @@ def test_a_missing_extra_names_the_install_command(tmp_path, monkeypatch):
         asyncio.run(using(tmp_path, {"shop": STDIO}))
 
 
-def test_a_review_withholds_a_tool_that_its_server_says_writes(repo):
-    agent = "---\nname: buyer\ndescription: Buys.\ntools: mcp__shop\n---\nI am buyer.\n"
+@pytest.mark.parametrize(
+    ("tools", "expected"),
+    [
+        ("mcp__shop", {"price"}),
+        ("mcp__shop__*, team, mcp__shop__crash", {"price", "team"}),
+    ],
+)
+def test_a_review_offers_only_tools_that_the_server_or_the_team_calls_read_only(
+    repo, tools, expected
+):
+    agent = f"---\nname: buyer\ndescription: Buys.\ntools: {tools}\n---\nI am buyer.\n"
     servers = json.dumps({"mcpServers": {"shop": STDIO}})
     shop(repo, before={".claude/agents/buyer.md": agent, ".mcp.json": servers})
 
     result = review(repo, crew(), "--agent=buyer")
 
     offered = {tool["name"] for request in result.requests for tool in request["tools"]}
-    assert "mcp__shop__price" in offered
-    assert "mcp__shop__crash" not in offered
+    assert {name.split("__")[2] for name in offered if "__" in name} == expected
+
+
+def test_a_servers_stray_output_stays_out_of_the_log(repo):
+    agent = "---\nname: buyer\ndescription: Buys.\ntools: mcp__my_shop\n---\nBuy.\n"
+    chatty = ["-c", 'echo Welcome; exec "$@"', "sh", sys.executable, SERVER]
+    servers = json.dumps({"mcpServers": {"my.shop": {"command": "sh", "args": chatty}}})
+    commit(repo, {".claude/agents/buyer.md": agent, ".mcp.json": servers})
+
+    with MessagesApi(in_turn(Answer(text("Bought.")))) as api:
+        command = [sys.executable, "-m", "diffcrew", "run", "@buyer Get tea"]
+        done = subprocess.run(
+            command, cwd=repo, env=os.environ | api.environment, capture_output=True, text=True
+        )
+
+    assert (done.returncode, "Welcome" in done.stderr) == (0, False), done.stderr
+    assert api.requests[0]["tools"][0]["name"] == "mcp__my_shop__price"

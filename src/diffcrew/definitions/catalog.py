@@ -13,7 +13,7 @@ from diffcrew.core.settings import SETTINGS_FILE, AgentOverride, Settings
 from diffcrew.definitions import scopes
 from diffcrew.definitions.agent_file import AgentFile, model_choice
 from diffcrew.definitions.problems import Problem, suggestion
-from diffcrew.definitions.rules import Rule, name_key
+from diffcrew.definitions.rules import FORK, Rule, mcp_spelling, name_key
 
 SERVERS_FILE = ".mcp.json"
 GUIDANCE = (
@@ -100,8 +100,10 @@ class Catalog:
     def _configured(self, definition: AgentDefinition) -> AgentDefinition:
         """With the settings' overrides, and the configuration of the servers that it names."""
         override = self._override(definition)
-        named = [Rule.parse(text).server for text in definition.tools or ()]
-        servers = {name: self._servers[name] for name in named if name and name in self._servers}
+        named = {mcp_spelling(Rule.parse(text).server or "") for text in definition.tools or ()}
+        servers = {
+            name: each for name, each in self._servers.items() if mcp_spelling(name) in named
+        }
         own = {
             name: server or self._servers.get(name)
             for name, server in definition.mcp_servers.items()
@@ -132,13 +134,14 @@ class Catalog:
         servers = self._configured(file.definition).mcp_servers
         rules = [Rule.parse(text) for text in file.definition.tools or ()]
         named = [*servers, *(rule.server for rule in rules if rule.server not in (None, "*"))]
+        configured = {mcp_spelling(name) for name, server in servers.items() if server}
         for server in dict.fromkeys(named):
-            if server and not servers.get(server):
+            if server and mcp_spelling(server) not in configured:
                 cure = f"Add it under `mcp-servers` in {SETTINGS_FILE}, or to {SERVERS_FILE}."
                 key = "mcpServers" if server in servers else "tools"
                 yield key, f"The MCP server `{server}` is not configured. {cure}"
         for name in (name for rule in rules for name in rule.agents):
-            if name_key(name) not in (*self._winners, "fork"):
+            if name_key(name) not in (*self._winners, FORK):
                 yield "tools", f"There is no agent `{name}`.{suggestion(name, self._winners)}"
 
 

@@ -81,7 +81,7 @@ def _as_yaml(lines: list[str], first_line: int) -> list[Entry]:
     except RecursionError as error:
         raise BrokenFileError(first_line, "This is nested too deeply. Flatten it.") from error
     keys = [(loader.construct_scalar(key), key.start_mark.line) for key, _ in root.value]
-    return [Entry(key, _or_none(values[key]), first_line + line) for key, line in keys]
+    return [Entry(key, or_none(values[key]), first_line + line) for key, line in keys]
 
 
 def _blocks(
@@ -119,10 +119,10 @@ def _forgiven(block: list[str], line: int) -> Entry:
             raise
     rest = [each.strip() for each in block[1:]]
     text = "\n".join([re.sub(r"^[>|][+-]?$", "", first), *rest]).strip()
-    return Entry(key, _or_none(text), line)
+    return Entry(key, or_none(text), line)
 
 
-def _or_none(value: object) -> object:
+def or_none(value: object) -> object:
     if isinstance(value, str):
         return None if value.strip() in YAML_NULLS else value.strip()
     return value

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
+from pydantic_core import ErrorDetails
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -30,3 +32,14 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_lowercase = {each.lower(): each for each in known}
     close = get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.8)
     return f" Did you mean `{by_lowercase[close[0]]}`?" if close else ""
+
+
+def explain(error: ErrorDetails) -> str:
+    """One of pydantic's errors, as a sentence."""
+    where = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"`{where}` is missing. Add it."
+    cause = error["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    if error["type"] == "model_type":
+        cause = "expected `key: value` pairs"
+    return f"`{where}`: {cause}." if where else f"{cause}."

@@ -55,9 +55,17 @@ class Rule:
             return tool_name != AGENT
         if self.tool in OWN_TOOLS or not tool_name.startswith(MCP_PREFIX):
             return self.tool == tool_name
-        if self.server is None:
-            return tool_name.split("__", 2)[-1] == self.tool
-        return fnmatchcase(tool_name, self.tool) or tool_name.startswith(f"{self.tool}__")
+        pattern = "*".join(map(mcp_spelling, self.tool.split("*")))
+        is_in_server = tool_name.startswith(f"{pattern}__")
+        return self.names(tool_name) or (
+            self.server is not None and (is_in_server or fnmatchcase(tool_name, pattern))
+        )
+
+    def names(self, mcp_tool: str) -> bool:
+        """Whether the rule is for this very tool, and not for a pattern or its whole server."""
+        if self.tool in OWN_TOOLS or "*" in self.tool:
+            return False
+        return mcp_spelling(self.tool) in (mcp_tool, mcp_tool.split("__", 2)[-1])
 
     def admits(self, arguments: Json) -> bool:
         if self.specifier is None:
@@ -124,6 +132,11 @@ class Permissions:
 def name_key(agent_name: str) -> str:
     """`Code Reviewer` and `code-reviewer` are one agent."""
     return "-".join(agent_name.casefold().split())
+
+
+def mcp_spelling(name: str) -> str:
+    """A server's or a tool's name in the characters that the model's API allows."""
+    return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
 
 
 def split_command(command: str) -> list[str]:

@@ -5,6 +5,7 @@ import importlib
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,7 +13,8 @@ from pydantic import ValidationError
 from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.settings import SETTINGS_FILE, Settings
-from diffcrew.definitions.fields import Server, explain
+from diffcrew.definitions.problems import explain
+from diffcrew.definitions.programs import Server
 from diffcrew.definitions.rules import EVERY_TOOL, Permissions
 from diffcrew.tools.tool import Tool
 
@@ -63,7 +65,14 @@ def _listed(definition: AgentDefinition, offered: list[Tool]) -> tuple[Tool, ...
             raise DiffcrewError(
                 f"{definition.source}: `{rule}` may be {' or '.join(meant)}. Write the full name."
             )
-    return tuple(tool for tool in offered if permissions.shows(tool.name))
+    return tuple(_judged(tool, permissions) for tool in offered if permissions.shows(tool.name))
+
+
+def _judged(tool: Tool, permissions: Permissions) -> Tool:
+    """A tool that does not say counts as writing, unless the team vouches for it by its name."""
+    if tool.writes is not None:
+        return tool
+    return replace(tool, writes=not any(rule.names(tool.name) for rule in permissions.allowed))
 
 
 def _server(

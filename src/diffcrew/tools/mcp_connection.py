@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import re
+import logging
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,12 +14,18 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CallToolResult, EmbeddedResource, TextContent, TextResourceContents
+from mcp.types import (
+    CallToolResult,
+    EmbeddedResource,
+    TextContent,
+    TextResourceContents,
+    ToolAnnotations,
+)
 
 from diffcrew.core.errors import DiffcrewError, ToolError
 from diffcrew.core.record import Json
-from diffcrew.definitions.fields import Server
-from diffcrew.definitions.rules import MCP_PREFIX
+from diffcrew.definitions.programs import Server
+from diffcrew.definitions.rules import MCP_PREFIX, mcp_spelling
 from diffcrew.masking.secrets import mask
 from diffcrew.tools.process import kill_group
 from diffcrew.tools.tool import Tool, capped
@@ -31,6 +37,10 @@ MAX_LOG_CHARACTERS = 1_000
 # The SDK stops only the server itself, and hides its id, which we need to stop its children.
 TELL_ID_AND_RUN = ("-c", 'echo $$ >&2; exec "$@"', "sh")
 CALL_ERRORS = (MCPError, httpx2.HTTPError, anyio.ClosedResourceError, RuntimeError, ValueError)
+
+# Without a handler, Python would print a server's stray output, unmasked and with a traceback.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
 
 
 class Connection:
@@ -103,14 +113,18 @@ class Connection:
         while True:
             page = await client.list_tools(cursor=cursor)
             for each in page.tools:
-                name = re.sub(r"[^\w-]", "_", f"{MCP_PREFIX}{self._name}__{each.name}", flags=re.A)
+                name = mcp_spelling(f"{MCP_PREFIX}{self._name}__{each.name}")
                 call = partial(_call, client, each.name)
-                hints = each.annotations
-                writes = bool(hints and (hints.destructive_hint or hints.read_only_hint is False))
-                description = each.description or ""
+                description, writes = each.description or "", _writes(each.annotations)
                 yield Tool(name[:MAX_NAME_CHARACTERS], description, each.input_schema, call, writes)
             if not (cursor := page.next_cursor):
                 return
+
+
+def _writes(hints: ToolAnnotations | None) -> bool | None:
+    if hints and (hints.destructive_hint or hints.read_only_hint is False):
+        return True
+    return False if hints and hints.read_only_hint else None
 
 
 async def _call(client: Client, name: str, arguments: Json) -> str:

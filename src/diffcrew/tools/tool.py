@@ -25,7 +25,7 @@ class Tool:
     description: str
     schema: Json
     run: Callable[[Json], Awaitable[str]]
-    writes: bool = False  # an MCP server says so of it
+    writes: bool | None = False  # None: its MCP server does not say
 
     @property
     def spec(self) -> Json:
