@@ -89,3 +89,15 @@ def test_a_findings_text_cannot_break_out_of_its_annotation(capsys):
         "::error file=a%2Cb%3Ac.py,line=41,endLine=41,title=x%3A%3Ay"
         "::1%250A%0A: :stop::x ## [error]\n"
     )
+
+
+@pytest.mark.parametrize("variable", ["GITHUB_TOKEN", "GITLAB_TOKEN"])
+@pytest.mark.parametrize("token", ["first-half\nsecond-half", "first-half\u200b"])
+def test_a_token_that_was_copied_badly_is_refused_and_not_shown(variable, token):
+    closed = "http://127.0.0.1:9"
+    address = {"GITHUB_TOKEN": "GITHUB_API_URL", "GITLAB_TOKEN": "CI_API_V4_URL"}[variable]
+
+    with pytest.raises(DiffcrewError, match=variable) as refusal:
+        locate({variable: token, address: closed}, "o/r").connect()
+
+    assert "half" not in str(refusal.value)

@@ -245,3 +245,74 @@ def test_a_refusal_to_resolve_is_one_warning_and_the_same_verdict(poster, hub):
     (warning,) = poster.warnings
     assert "contents: write" in warning
     assert hub.verdict(poster.pull.head) == "success"
+
+
+@pytest.mark.parametrize(
+    ("error", "wait"),
+    [
+        ({"type": "RATE_LIMITED", "message": "API rate limit exceeded"}, 60),
+        ({"message": "Something went wrong while executing your query."}, 0.5),
+    ],
+)
+def test_trouble_that_graphql_tells_with_200_lets_no_edited_state_through(
+    poster, hub, waits, error, wait
+):
+    poster.post(at(13))
+    hub.edit(poster.pull.comments[0], pack(Memory(dismissed={at(13).id: "owner"})), by="author")
+    hub.graphql_errors.append(error)
+
+    assert (poster.post(at(13)).report.status, waits) == ("fail", [wait])
+
+
+def test_a_hundred_edited_markers_of_a_stranger_do_not_hide_our_comment(poster, hub):
+    hub.use_token("app")
+    poster.post(at(13))
+    for _ in range(101):
+        hub.edit(hub.add_comment(poster.pull, "x", "stranger"), pack(Memory()), by="stranger")
+
+    assert poster.publisher().memory.verdict.conclusion == "failure"
+
+
+def test_the_account_is_not_guessed_in_an_outage(poster, hub):
+    hub.use_token("personal")
+    poster.post()
+    hub.fail("POST /graphql", 404)
+    hub.fail("GET /user", 503, times=3)
+
+    with pytest.raises(ForgeError, match="503"):
+        poster.publisher()
+
+
+def test_a_write_follows_a_renamed_repository(poster, hub):
+    moved = {"Location": f"{hub.url}/repos/o/r/pulls/1/reviews"}
+    hub.fail("POST .*/reviews", 307, headers=moved, message="Moved Permanently")
+
+    poster.post(at(13))
+
+    assert len(poster.pull.threads) == 1
+
+
+@pytest.mark.parametrize("status", [302, 307])
+def test_a_redirect_to_another_host_is_a_failed_post(poster, hub, repo, status):
+    hub.use_token("personal")
+    with FakeGitHub(repo) as elsewhere:
+        hub.fail("POST .*/statuses", status, times=9, headers={"Location": f"{elsewhere.url}/x"})
+        with pytest.raises(ForgeError, match=str(status)):
+            poster.post(at(13))
+
+    assert elsewhere.calls == []
+
+
+def test_annotations_that_github_refuses_do_not_cost_the_verdict(poster, hub):
+    unnameable = at(90, inline=False).model_copy(update={"path": "s\udcfcd.py"})
+
+    poster.publisher().post(poster.report(unnameable), resolve=False)
+
+    assert (hub.verdict(poster.pull.head), hub.checks[0]["annotations"]) == ("failure", [])
+
+
+def test_an_annotation_spells_out_characters_that_would_reorder_it(poster, hub):
+    poster.post(at(13, title="a\u202eb", detail="c\x00d"))
+
+    (note,) = hub.checks[0]["annotations"]
+    assert (note["title"], note["message"]) == ("a\\u202eb", "c\\x00d")

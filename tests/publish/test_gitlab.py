@@ -2,7 +2,7 @@ import pytest
 
 from support import reviewers
 from support.fake_gitlab import FakeGitLab
-from support.repos import commit
+from support.repos import commit, git
 from support.shop import FIXED_CART, Shop
 
 
@@ -68,3 +68,40 @@ def test_without_a_token_the_checkout_is_reviewed_against_the_target_branch(shop
     result = pipeline(shop, "review", "--format=json", env={"GITLAB_TOKEN": ""})
 
     assert (result.json["issues"][0]["path"], lab.calls) == ("cart.py", [])
+
+
+def test_a_refusal_whose_message_is_a_mapping_is_a_refusal_like_any_other(shop, lab):
+    lab.fail("POST .*/discussions", 400, message={"position": ["is incomplete"]})
+
+    assert (pipeline(shop).code, shop.verdict, shop.pull.threads) == (1, "failed", [])
+    assert "Discount applied twice" in shop.summary
+
+
+@pytest.mark.parametrize("status", [409, 520])
+def test_a_status_is_sent_again_after_a_lock_or_a_proxys_error(shop, lab, status):
+    lab.before("POST .*/notes", lambda: lab.fail("POST .*/statuses", status))
+
+    assert (pipeline(shop).code, shop.verdict) == (1, "failed")
+
+
+def test_the_status_goes_into_the_jobs_own_pipeline(shop, lab):
+    variables = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_PIPELINE_ID": "77"}
+
+    pipeline(shop, env=variables | {"CI_COMMIT_SHA": shop.pull.head})
+
+    assert [status["pipeline_id"] for status in lab.statuses] == [77, 77]
+
+
+def test_a_merged_results_pipeline_is_not_hidden_by_a_status(shop, lab):
+    variables = {"CI_COMMIT_SHA": "0" * 40, "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": shop.pull.head}
+
+    assert (pipeline(shop, env=variables).code, lab.statuses) == (1, [])
+    assert "Failed" in shop.summary
+
+
+def test_settings_that_changed_after_the_last_push_apply(shop):
+    pipeline(shop)
+    git(shop.repo, "switch", "--quiet", "main")
+    commit(shop.repo, {".diffcrew.yml": "fail-on: never\n"})
+
+    assert pipeline(shop).code == 0

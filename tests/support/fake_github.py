@@ -39,6 +39,7 @@ class FakeGitHub(FakeForge):
         super().__init__(repo, "/api/v3" if enterprise else "", port)
         self.use_token(token)
         self.checks, self.statuses = [], []
+        self.graphql_errors = []  # each is the answer to one call, with status 200
         self.permissions = {"maintainer": "write", "author": "write", "owner": "admin"}
         self.environment = {
             "GITHUB_API_URL": self.url,
@@ -243,6 +244,10 @@ class FakeGitHub(FakeForge):
     @route("POST", "/graphql")
     def graphql(self, call):
         query, variables = call.body["query"], call.body["variables"]
+        if self.graphql_errors:
+            return {"data": None, "errors": [self.graphql_errors.pop(0)]}
+        if len(variables.get("ids", ())) > 100:
+            return {"errors": [{"type": "ARGUMENT_LIMIT", "message": "More than 100 node ids"}]}
         if "resolveReviewThread" in query:
             if "contents" not in self.scopes:
                 error = {"type": "FORBIDDEN", "message": "Resource not accessible by integration"}
@@ -331,6 +336,8 @@ def _updated(check, sent):
     _fitting(output.get("summary", "").encode(), 65_535)
     if len(annotations) > 50 or any(len(note.get("title", "")) > 255 for note in annotations):
         raise Refusal(422, "Invalid annotations")
+    if any(re.search("[\ud800-\udfff]", note["path"]) for note in annotations):
+        raise Refusal(400, "Problems parsing JSON")
     if sent.get("status") == "completed" and "conclusion" not in sent:
         raise Refusal(422, "A completed check needs a conclusion")
     check.update(sent, output=output, annotations=check["annotations"] + annotations)

@@ -23,6 +23,7 @@ class FakeGitLab(FakeForge):
     def __init__(self, repo, port=0):
         super().__init__(repo, "/api/v4", port)
         self.login, self.statuses, self.may_write = "project_42_bot", [], True
+        self._starts = {}
 
     def pipeline(self, request):
         """The variables of a merge request's job."""
@@ -64,6 +65,10 @@ class FakeGitLab(FakeForge):
     @route("GET", REQUEST)
     def get_request(self, call, iid):
         return self._request(self.pull(iid))
+
+    @route("GET", PROJECT + "/repository/branches/{branch}")
+    def get_branch(self, call, name):
+        return {"name": name, "commit": {"id": git(self.repo, "rev-parse", f"refs/heads/{name}")}}
 
     @route("PUT", REQUEST)
     def remove_label(self, call, iid):
@@ -136,7 +141,8 @@ class FakeGitLab(FakeForge):
         return {"id": next(self._ids), "body": body, "author": {"username": by}}
 
     def _request(self, pull):
-        head, tip = pull.head, pull.base_tip
+        head = pull.head
+        tip = self._starts.setdefault((pull.number, head), pull.base_tip)  # as of the last push
         base = git(self.repo, "merge-base", tip, head)
         return {
             "iid": pull.number,

@@ -13,6 +13,7 @@ Gate = Literal["check", "status"]  # only a check has annotations
 CHECK_NAME = "diffcrew"
 MAX_BODY = 65_536
 TIMEOUT = 30
+CLOUDFLARE_ERRORS = range(520, 531)  # it stands in front of gitlab.com
 
 
 class ForgeError(PublishError):
@@ -26,7 +27,7 @@ class ForgeError(PublishError):
     @property
     def is_passing(self) -> bool:
         """Another try may work, but a write may also have been carried out already."""
-        return self.status in (None, 500, 502, 503, 504)
+        return self.status in (None, 500, 502, 503, 504, *CLOUDFLARE_ERRORS)
 
     @property
     def is_denial(self) -> bool:
@@ -53,6 +54,14 @@ class Pull:
     is_fork: bool = False
     pushed_at: str | None = None  # the last push to the head's repository, in ISO 8601
     blob_url: str | None = None  # of the head; add a slash and a path
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The merge request pipeline of GitLab that this job is in."""
+
+    head: str  # of the merge request
+    id: int | None  # None when it runs on a merged result, which is another commit
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ class Forge(Protocol):
     def open_pulls(self) -> list[Pull]: ...
 
     def with_merge_base(self, pull: Pull) -> Pull:
-        """Spares a shallow clone the search, if the forge can tell."""
+        """With the base's present tip too. Spares a shallow clone the search."""
 
     def remove_label(self, pull: Pull, label: str) -> None: ...
 
@@ -119,7 +128,7 @@ class Forge(Protocol):
 
     def start_check(self, commit: str) -> None: ...
 
-    def finish_check(self, check: Check) -> Gate:
+    def finish_check(self, check: Check) -> Gate | None:
         """Completes the check that was started, or else makes one."""
 
     def unrecorded_cost(self, commit: str) -> float:

@@ -1,15 +1,19 @@
 """Calls to GitHub through PyGithub, with our own retries and errors."""
 
 import itertools
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from github import Auth, Github, GithubException
+from github import Auth, Github
 from requests import RequestException
 
 from diffcrew.core.record import Json
 from diffcrew.publish.forge import TIMEOUT, ForgeError
 from diffcrew.publish.retry import rate_limit_wait, retried
+
+GRAPHQL_OUTAGE = re.compile("Something went wrong|timeout|SERVICE_UNAVAILABLE|INTERNAL")
 
 
 class GitHubApi:
@@ -31,36 +35,56 @@ class GitHubApi:
         """`once` marks a call that must not be carried out twice."""
         return retried(lambda: self._call(method, path, body), repeatable=not once)[1]
 
+    def read(self, path: str) -> tuple[Json, Any]:
+        """The headers, then the answer."""
+        return retried(lambda: self._call("GET", path, None), repeatable=True)
+
     def items(self, path: str) -> Iterator[Json]:
         """Every page of a list."""
         for page in itertools.count(1):
-            headers, items = self._page(f"{path}?per_page=100&page={page}")
+            headers, items = self.read(f"{path}?per_page=100&page={page}")
             yield from items
             if 'rel="next"' not in headers.get("link", ""):
                 return
 
     def graphql(self, query: str, **variables: object) -> Any:
-        body = {"query": query, "variables": variables}
-        answer = self.send("POST", self._requester.graphql_url, body)
-        if errors := answer.get("errors"):
-            raise ForgeError(f"GitHub refused a GraphQL call: {errors[0].get('message')}", 403)
-        return answer.get("data") or {}
+        """What was deleted meanwhile is null in the answer."""
+        return retried(lambda: self._query(query, variables), repeatable=True)
 
-    def _page(self, path: str) -> tuple[Json, Any]:
-        return retried(lambda: self._call("GET", path, None), repeatable=True)
+    def _query(self, query: str, variables: Json) -> Any:
+        body = {"query": query, "variables": variables}
+        headers, answer = self._call("POST", self._requester.graphql_url, body)
+        errors = [error for error in answer.get("errors", ()) if error.get("type") != "NOT_FOUND"]
+        if not errors:
+            return answer.get("data") or {}
+        # A refusal, a rate limit and an outage all come with status 200.
+        said = errors[0].get("message", "")
+        status = None if GRAPHQL_OUTAGE.search(f"{errors[0].get('type')} {said}") else 403
+        wait = rate_limit_wait(403, headers, said)
+        raise ForgeError(f"GitHub did not answer a GraphQL call. {said}", status, wait)
 
     def _call(self, method: str, path: str, body: Json | None) -> tuple[Json, Any]:
-        call = f"{method} {path.partition('?')[0]}"
+        status, headers, answer = self._request(method, path, body)
+        moved = headers.get("location", "")
+        if status == 307 and moved.startswith(f"{self._requester.base_url}/"):
+            # A write to a renamed repository. PyGithub follows only the 301 that a read gets.
+            status, headers, answer = self._request(method, moved, body)
+        if status < 300:
+            return headers, answer
+        said = str(answer.get("message", "")) if isinstance(answer, dict) else ""
+        message = f"GitHub answered {status} to {method} {path.partition('?')[0]}. {said}".strip()
+        raise ForgeError(message, status, rate_limit_wait(status, headers, said))
+
+    def _request(self, method: str, path: str, body: Json | None) -> tuple[int, Json, Any]:
+        """Not `requestJsonAndCheck`, which takes a redirect or a web page for a success."""
+        url = self._requester.base_url
         try:
-            headers, answer = self._requester.requestJsonAndCheck(method, path, input=body)
-        except GithubException as error:
-            said = str(error.data.get("message", "") if isinstance(error.data, dict) else "")
-            wait = rate_limit_wait(error.status, error.headers or {}, said)
-            message = f"GitHub answered {error.status} to {call}. {said}".strip()
-            raise ForgeError(message, error.status, wait) from error
-        # A ValueError is JSON that was cut off; a RuntimeError, a redirect to another host.
-        except (RequestException, ValueError, RuntimeError) as error:
-            raise ForgeError(f"No answer from {self._requester.base_url}: {error}") from error
-        if "html" in headers.get("content-type", "") and answer:
-            raise ForgeError(f"{self._requester.base_url} sent a web page, not an API's answer.")
-        return headers, answer
+            status, headers, text = self._requester.requestJson(method, path, input=body)
+        except (RequestException, RuntimeError) as error:  # the latter, a 301 to another host
+            raise ForgeError(f"No answer from {url}: {error}") from error
+        try:
+            return status, headers, json.loads(text or "null")
+        except ValueError as error:
+            if status < 300:
+                raise ForgeError(f"{url} sent a web page, or an answer that is cut off.") from error
+            return status, headers, None

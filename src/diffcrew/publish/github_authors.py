@@ -1,7 +1,6 @@
 """Which comments on GitHub are ours. Anyone can paste a marker; only the author tells."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from diffcrew.core.record import Json
 from diffcrew.publish.forge import Comment, ForgeError
@@ -15,6 +14,7 @@ QUERY = """query($ids: [ID!]!) {
     ... on Comment { author { __typename login } editor { __typename login } }
   }
 }"""
+MAX_NODES = 100  # in one query
 
 
 class Authorship:
@@ -27,8 +27,9 @@ class Authorship:
 
     def own_comments(self, comments: Sequence[Json]) -> list[Comment]:
         edited = [c for c in comments if c.get("updated_at") != c.get("created_at")]
-        if unknown := [c for c in edited if _version(c) not in self._edited_by_other]:
-            self._ask(unknown)
+        unknown = [c for c in edited if _version(c) not in self._edited_by_other]
+        for start in range(0, len(unknown), MAX_NODES):
+            self._ask(unknown[start : start + MAX_NODES])
         return [
             Comment(
                 c["id"], c["body"], edited_by_other=self._edited_by_other.get(_version(c), False)
@@ -51,9 +52,7 @@ class Authorship:
         try:
             answer = self._api.graphql(QUERY, ids=[c.get("node_id") for c in comments])
         except ForgeError as error:
-            # Guessing in an outage could lead to a second comment.
-            if error.is_passing or error.wait is not None:
-                raise
+            _raise_outage(error)
             answer = {}
         self._login = self._login or (answer.get("viewer") or {}).get("login") or self._rest_login()
         self._edited_by_other |= dict.fromkeys(map(_version, comments), False)
@@ -63,9 +62,17 @@ class Authorship:
 
     def _rest_login(self) -> str:
         """For a proxy that lets no GraphQL through, and for reading without a token."""
-        with suppress(ForgeError):
+        try:
             return str(self._api.send("GET", "/user")["login"])
-        return "github-actions[bot]"
+        except ForgeError as error:
+            _raise_outage(error)
+            return "github-actions[bot]"
+
+
+def _raise_outage(error: ForgeError) -> None:
+    """A guess could then lead to a second comment, or to state that somebody has edited."""
+    if error.is_passing or error.wait is not None:
+        raise error
 
 
 def _version(comment: Json) -> tuple[int, str]:

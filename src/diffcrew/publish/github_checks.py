@@ -8,6 +8,7 @@ from diffcrew.core.record import Json
 from diffcrew.publish.forge import CHECK_NAME, Check, ForgeError, Gate
 from diffcrew.publish.github_api import GitHubApi
 from diffcrew.publish.retry import created_once
+from diffcrew.render import escape
 
 LEVELS = {"high": "failure", "medium": "warning", "low": "notice"}
 BATCH = 50  # GitHub's limit for one request
@@ -28,12 +29,8 @@ class GitHubChecks:
     def finish(self, check: Check) -> Gate:
         output = {"title": check.title[:255], "summary": check.summary}
         done: Json = {"status": "completed", "conclusion": check.conclusion, "output": output}
-        notes = [_annotation(finding) for finding in check.findings[:MAX_ANNOTATIONS]]
-        updates = [
-            done | {"output": output | {"annotations": notes[start : start + BATCH]}}
-            for start in range(0, len(notes) or 1, BATCH)
-        ]
-        run = self._running or self._create(check.commit, updates.pop(0))
+        # Made without annotations, as one that GitHub refuses would take the verdict with it.
+        run = self._running or self._create(check.commit, done)
         if not run:
             # A status knows no neutral; its description still says "Incomplete".
             state = "failure" if check.conclusion == "failure" else "success"
@@ -41,9 +38,11 @@ class GitHubChecks:
             return "status"
         path = f"{self._repo}/check-runs/{run['id']}"
         cost = {"external_id": f"cost:{check.unrecorded_cost:.4f}"} if check.unrecorded_cost else {}
-        for update in updates:
+        notes = [_annotation(finding) for finding in check.findings[:MAX_ANNOTATIONS]]
+        for start in range(0, len(notes) or 1, BATCH):
+            batch = {"output": output | {"annotations": notes[start : start + BATCH]}}
             try:
-                self._api.send("PATCH", path, update | cost, once=True)
+                self._api.send("PATCH", path, done | batch | cost, once=True)
             except ForgeError:
                 # Annotations append, so a batch is never sent again. The verdict must arrive.
                 self._api.send("PATCH", path, done | cost)
@@ -87,6 +86,6 @@ def _annotation(finding: Finding) -> Json:
         "start_line": max(finding.line, 1),
         "end_line": max(finding.end_line, finding.line, 1),
         "annotation_level": LEVELS[finding.severity],
-        "title": finding.title[:255],
-        "message": (finding.detail or finding.title)[:16_000],
+        "title": escape.one_line(finding.title)[:255],
+        "message": escape.visible(finding.detail or finding.title)[:16_000],
     }

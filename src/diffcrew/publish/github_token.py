@@ -13,14 +13,14 @@ PERSON_NEEDS = "Contents (read), Pull requests (write) and Commit statuses (writ
 class GitHubToken(GitHubApi):
     def health(self, repo: str) -> Health:
         """Raises ForgeError when the token cannot see the repository at all."""
-        headers, found = self._page(f"/repos/{repo}")
-        login = (self._read("/user") or {}).get("login")  # an App, such as Actions, has none
+        headers, found = self.read(f"/repos/{repo}")
+        login = (self._if_allowed("/user") or {}).get("login")  # an App, such as Actions, has none
         needs = PERSON_NEEDS if login else APP_NEEDS
         reads = {"pull requests": "pulls?per_page=1"}
         if not login:
             reads["checks"] = f"commits/{found['default_branch']}/check-runs?per_page=1"
         for what, path in reads.items():
-            if self._read(f"/repos/{repo}/{path}") is None:
+            if self._if_allowed(f"/repos/{repo}/{path}") is None:
                 return Health("failed", f"It may not read the {what} of {repo}. Grant {needs}.")
         if login and found.get("permissions", {}).get("push") is False:
             return Health("failed", f"{login} may not write to {repo}. Give that account access.")
@@ -32,8 +32,7 @@ class GitHubToken(GitHubApi):
             return Health("failed", f"It may not post on {repo}. Give it the scope `repo`.")
         return Health("ok", f"It posts on {repo} as {login}, with a commit status for the check.")
 
-    def _read(self, path: str) -> Any:
-        """None when the token may not."""
+    def _if_allowed(self, path: str) -> Any:
         try:
             return self.send("GET", path)
         except ForgeError as error:

@@ -1,70 +1,71 @@
-"""GitLab as a Forge: notes, discussions and a commit status, through python-gitlab."""
+"""GitLab as a Forge: notes, discussions and a commit status."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any, Final
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Final
 from urllib.parse import quote
-
-import requests
-from gitlab import Gitlab, GitlabError
 
 from diffcrew.core.record import Json
 from diffcrew.publish.forge import (
     CHECK_NAME,
-    TIMEOUT,
     Check,
     Comment,
     ForgeError,
     Gate,
     NewThread,
+    Pipeline,
     Pull,
 )
-from diffcrew.publish.retry import rate_limit_wait, retried
+from diffcrew.publish.gitlab_api import GitLabApi
 
 
 class GitLab:
     name: Final = "gitlab"
 
-    def __init__(self, api_url: str, project: str, token: str | None) -> None:
-        session = requests.Session()
-        session.max_redirects = 0  # requests would take the token's header along to any host
-        session.hooks["response"].append(self._keep_headers)
-        self._headers: dict[str, str] = {}
-        self._client = Gitlab(
-            api_url.removesuffix("/api/v4"), private_token=token, timeout=TIMEOUT, session=session
-        )
-        self._project = f"/projects/{quote(project, safe='')}"
+    def __init__(
+        self, api_url: str, project: str, token: str | None, pipeline: Pipeline | None
+    ) -> None:
+        self._api, self._pipeline = GitLabApi(api_url, project, token), pipeline
+        self._project = self._api.project
 
     def pull(self, number: int) -> Pull:
-        return _parse_request(self._send("get", f"{self._project}/merge_requests/{number}"))
+        return _parse_request(self._api.send("GET", f"{self._project}/merge_requests/{number}"))
 
     def open_pulls(self) -> list[Pull]:
-        found = self._items(f"{self._project}/merge_requests", state="opened")
+        found = self._api.items(f"{self._project}/merge_requests", state="opened")
         return [_parse_request(data) for data in found]
 
     def with_merge_base(self, pull: Pull) -> Pull:
-        return pull  # it came with the merge request
+        # The merge base came with the merge request, but its `start_sha` lags behind the branch.
+        if not pull.is_open:
+            return pull
+        branch = f"{self._project}/repository/branches/{quote(pull.base_branch, safe='')}"
+        try:
+            return replace(pull, base=self._api.send("GET", branch)["commit"]["id"])
+        except ForgeError as error:
+            if not error.is_denial:
+                raise
+            return pull
 
     def remove_label(self, pull: Pull, label: str) -> None:
-        self._send("put", self._path(pull), {"remove_labels": label})
+        self._api.send("PUT", self._path(pull), {"remove_labels": label})
 
     def own_comments(self, pull: Pull, opening: str) -> list[Comment]:
-        notes = self._items(f"{self._path(pull)}/notes", sort="asc")
+        notes = self._api.items(f"{self._path(pull)}/notes", sort="asc")
         return [Comment(note["id"], note["body"]) for note in notes if self._is_own(note, opening)]
 
     def add_comment(self, pull: Pull, body: str) -> None:
-        self._send("post", f"{self._path(pull)}/notes", {"body": body}, once=True)
+        self._api.send("POST", f"{self._path(pull)}/notes", {"body": body}, once=True)
 
     def edit_comment(self, pull: Pull, comment: Comment, body: str) -> None:
-        self._send("put", f"{self._path(pull)}/notes/{comment.id}", {"body": body})
+        self._api.send("PUT", f"{self._path(pull)}/notes/{comment.id}", {"body": body})
 
     def delete_comment(self, pull: Pull, comment: Comment) -> None:
-        self._send("delete", f"{self._path(pull)}/notes/{comment.id}")
+        self._api.send("DELETE", f"{self._path(pull)}/notes/{comment.id}")
 
     def own_threads(self, pull: Pull, opening: str) -> list[Comment]:
         threads = []
-        for discussion in self._items(f"{self._path(pull)}/discussions"):
+        for discussion in self._api.items(f"{self._path(pull)}/discussions"):
             first, *replies = discussion["notes"]
             if self._is_own(first, opening):
                 # GitLab itself writes "changed this line" into a discussion.
@@ -80,15 +81,16 @@ class GitLab:
 
     def resolve_threads(self, pull: Pull, threads: Sequence[Comment]) -> None:
         for thread in threads:
-            self._send("put", f"{self._path(pull)}/discussions/{thread.handle}", {"resolved": True})
+            self._api.send(
+                "PUT", f"{self._path(pull)}/discussions/{thread.handle}", {"resolved": True}
+            )
 
     def start_check(self, commit: str) -> None:
         self._set_status(commit, "running", "Reviewing")
 
-    def finish_check(self, check: Check) -> Gate:
+    def finish_check(self, check: Check) -> Gate | None:
         state = "failed" if check.conclusion == "failure" else "success"
-        self._set_status(check.commit, state, check.title)
-        return "status"
+        return self._set_status(check.commit, state, check.title)
 
     def unrecorded_cost(self, commit: str) -> float:
         return 0.0  # a status has no room for it
@@ -108,67 +110,33 @@ class GitLab:
             position["old_line"] = finding.old_line
         discussion = {"body": thread.body, "position": position}
         try:
-            self._send("post", f"{self._path(pull)}/discussions", discussion, once=True)
+            self._api.send("POST", f"{self._path(pull)}/discussions", discussion, once=True)
         except ForgeError as error:
             if error.status not in (400, 422):
                 raise
             return False
         return True
 
-    def _set_status(self, commit: str, state: str, description: str) -> None:
-        status = {"name": CHECK_NAME, "state": state, "description": description[:255]}
+    def _set_status(self, commit: str, state: str, description: str) -> Gate | None:
+        status: Json = {"name": CHECK_NAME, "state": state, "description": description[:255]}
+        if self._pipeline and self._pipeline.head == commit:
+            if self._pipeline.id is None:
+                # GitLab would make a new pipeline for it, whose success would hide this one.
+                return None
+            status["pipeline_id"] = self._pipeline.id
         try:
-            self._send("post", f"{self._project}/statuses/{commit}", status)
+            self._api.send("POST", f"{self._project}/statuses/{commit}", status)
         except ForgeError as error:
             if "Cannot transition" not in str(error):  # it is in that state already
                 raise
+        return "status"
 
     def _is_own(self, note: Json, opening: str) -> bool:
-        return bool(note["body"].startswith(opening) and note["author"]["username"] == self._login)
-
-    @cached_property
-    def _login(self) -> str:
-        return str(self._send("get", "/user")["username"])
+        body, author = note["body"], note["author"]["username"]
+        return bool(body.startswith(opening) and author == self._api.login)
 
     def _path(self, pull: Pull) -> str:
         return f"{self._project}/merge_requests/{pull.number}"
-
-    def _items(self, path: str, **query: str) -> Iterator[Json]:
-        for page in itertools.count(1):
-            items = self._send("get", path, query=query | {"per_page": "100", "page": str(page)})
-            is_last = 'rel="next"' not in self._headers.get("link", "")
-            yield from items
-            if is_last:
-                return
-
-    def _send(
-        self,
-        method: str,
-        path: str,
-        body: Json | None = None,
-        *,
-        query: Json | None = None,
-        once: bool = False,
-    ) -> Any:
-        def call() -> Any:
-            try:
-                answer = self._client.http_request(
-                    method, path, query_data=query, post_data=body, obey_rate_limit=False
-                )
-                return answer.json() if answer.content else None
-            except GitlabError as error:
-                status, said = error.response_code, error.error_message[:300]
-                message = f"GitLab answered {status} to {method.upper()} {path}. {said}"
-                wait = rate_limit_wait(status, self._headers, said)
-                raise ForgeError(message, status, wait) from error
-            except requests.RequestException as error:
-                raise ForgeError(f"No answer from {self._client.api_url}: {error}") from error
-
-        return retried(call, repeatable=not once)
-
-    def _keep_headers(self, response: requests.Response, **_: object) -> None:
-        """python-gitlab's errors leave out the headers, and with them `Retry-After`."""
-        self._headers = dict(response.headers.lower_items())
 
 
 def _parse_request(data: Json) -> Pull:

@@ -1,17 +1,15 @@
 """What a token may do on GitLab, as far as reading can tell."""
 
 from diffcrew.core.health import Health
-from diffcrew.publish.gitlab import GitLab
-
-DEVELOPER = 30  # the least role that may set a commit status
+from diffcrew.publish.gitlab_api import DEVELOPER, GitLabApi
 
 
-class GitLabToken(GitLab):
+class GitLabToken(GitLabApi):
     def health(self, repo: str) -> Health:
         """Raises ForgeError when the token cannot see the project at all."""
-        roles = self._send("get", self._project)["permissions"].values()
-        if "api" not in self._send("get", "/personal_access_tokens/self")["scopes"]:
+        roles = self.send("GET", self.project)["permissions"].values()
+        if "api" not in self.send("GET", "/personal_access_tokens/self")["scopes"]:
             return Health("failed", f"It may not post on {repo}. Give it the scope `api`.")
         if not any(role and role["access_level"] >= DEVELOPER for role in roles):
             return Health("failed", f"It may not set a status on {repo}. Make it a Developer.")
-        return Health("ok", f"It posts on {repo} as {self._login}.")
+        return Health("ok", f"It posts on {repo} as {self.login}.")

@@ -1,5 +1,6 @@
 """Tells a Slack channel that a run has become expensive."""
 
+import html
 import json
 import urllib.request
 from http.client import HTTPException
@@ -12,9 +13,7 @@ TIMEOUT_SECONDS = 5
 
 def send_cost_alert(webhook: str, project: str, run: str, threshold: float, cap: float) -> None:
     text = f"diffcrew run {run} in {project} has passed USD {threshold:g}. It stops at USD {cap:g}."
-    for sign, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")):
-        text = text.replace(sign, entity)
-    body = json.dumps({"text": text, "mrkdwn": False}).encode()
+    body = json.dumps({"text": html.escape(text, quote=False), "mrkdwn": False}).encode()
     try:
         request = urllib.request.Request(webhook, body, {"Content-Type": "application/json"})
         urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS).close()

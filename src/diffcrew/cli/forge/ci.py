@@ -9,16 +9,18 @@ from urllib.parse import urlsplit
 
 from diffcrew.changes.git import find_repository
 from diffcrew.core.errors import DiffcrewError
-from diffcrew.publish.forge import Forge, ForgeName
+from diffcrew.publish.forge import Forge, ForgeName, Pipeline
 
 if TYPE_CHECKING:
     from diffcrew.publish.github import GitHub
+    from diffcrew.publish.gitlab import GitLab
 
 # The variables for the API's address and the token, and the public service.
 API_VARIABLES = {"github": "GITHUB_API_URL", "gitlab": "CI_API_V4_URL"}
 TOKEN_VARIABLES = {"github": ("GITHUB_TOKEN", "GH_TOKEN"), "gitlab": ("GITLAB_TOKEN",)}
 PUBLIC_APIS = {"github": "https://api.github.com", "gitlab": "https://gitlab.com/api/v4"}
 
+API_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/\S*)?")
 PULL_URL = re.compile(r"https?://([^/]+)/(.+?)(?:/-)?/(pull|merge_requests)/([0-9]+)/?")
 CLONE_URL = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^/:]+)(?::[0-9]+(?=/))?[:/](.+?)(?:\.git)?/?")
 NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
@@ -34,22 +36,26 @@ class Site:
     number: int | None = None  # the pull request that the CI is building
     base_branch: str | None = None
     other_host: str | None = None  # the repository is there, and nobody has named its API
+    pipeline: Pipeline | None = None
 
     def connect(self) -> Forge:
         """A client of its own for each pull request: they are not made for sharing."""
-        if self.forge == "github":
-            return self.github()
+        return self.github() if self.forge == "github" else self.gitlab()
+
+    def github(self) -> "GitHub":
+        from diffcrew.publish.github import GitHub
+
+        self._check_access()
+        return GitHub(self.api_url, self._checked_repo(), self.token)
+
+    def gitlab(self) -> "GitLab":
+        self._check_access()
         repo = self._checked_repo()
         try:
             from diffcrew.publish.gitlab import GitLab
         except ImportError as error:
             raise DiffcrewError("GitLab needs an extra: pip install python-gitlab.") from error
-        return GitLab(self.api_url, repo, self.token)
-
-    def github(self) -> "GitHub":
-        from diffcrew.publish.github import GitHub
-
-        return GitHub(self.api_url, self._checked_repo(), self.token)
+        return GitLab(self.api_url, repo, self.token, self.pipeline)
 
     def require_token(self, purpose: str) -> None:
         if not self.token:
@@ -61,18 +67,21 @@ class Site:
         home = f"{api.scheme}://{api.netloc.removeprefix('api.')}/"
         return self.token if self.token and _origin_url().startswith(home) else None
 
-    def _checked_repo(self) -> str:
-        variable = API_VARIABLES[self.forge]
-        if not re.fullmatch(
-            r"https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/\S*)?", self.api_url
-        ):
+    def _check_access(self) -> None:
+        if not API_URL.fullmatch(self.api_url):
+            variable = API_VARIABLES[self.forge]
             raise DiffcrewError(f"{variable} must be an address like {PUBLIC_APIS[self.forge]}.")
+        if self.token and not re.fullmatch("[!-~]+", self.token):  # the client's error quotes it
+            variable = TOKEN_VARIABLES[self.forge][0]
+            raise DiffcrewError(f"{variable} holds more than a token. Copy it again, on one line.")
         if self.other_host:
             raise DiffcrewError(
                 f"The repository is on {self.other_host}, and a token goes only to a host that you "
                 "name.\nSet GITHUB_API_URL (https://HOST/api/v3) or CI_API_V4_URL "
                 "(https://HOST/api/v4)."
             )
+
+    def _checked_repo(self) -> str:
         if not self.repo or not re.fullmatch(REPO_NAMES[self.forge], self.repo, re.ASCII):
             problem = f"{self.repo!r} is no repository" if self.repo else "No repository is known"
             raise DiffcrewError(f"{problem}. Name it with --repo OWNER/NAME.")
@@ -108,7 +117,18 @@ def locate(environ: Mapping[str, str], repo: str | None = None, ask_git: bool = 
         number=int(hint.number) if re.fullmatch("[0-9]{1,9}", hint.number) else None,
         base_branch=hint.base_branch,
         other_host=None if api_url or hint.host == f"{forge}.com" else hint.host,
+        pipeline=_pipeline(given),
     )
+
+
+def _pipeline(given: Mapping[str, str]) -> Pipeline | None:
+    commit, id = given.get("CI_COMMIT_SHA", ""), given.get("CI_PIPELINE_ID", "")
+    head = given.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", commit)
+    if head != commit:
+        return Pipeline(head, None)
+    # GitLab does not find a child pipeline by its id.
+    is_own = given.get("CI_PIPELINE_SOURCE") == "merge_request_event" and id.isdecimal()
+    return Pipeline(head, int(id)) if is_own else None
 
 
 def _ci_hint(given: Mapping[str, str]) -> _Hint:
