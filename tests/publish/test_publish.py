@@ -8,7 +8,7 @@ import pytest
 from diffcrew.core.report import LedgerEntry, Override, Shard
 from diffcrew.core.state import FileMemory, ReviewState
 from diffcrew.core.usage import AgentUsage, RunUsage
-from diffcrew.publish.memory import unpack
+from diffcrew.publish.memory import pack, unpack
 from diffcrew.publish.shards import merge_shards
 from diffcrew.render.json_v1 import dump_report
 from support import reports
@@ -146,9 +146,48 @@ def test_shards_add_up_their_ledgers_states_and_costs_and_a_shared_finding_count
         return reports.report(reports.finding(severity="low"), shard=shard(index), **parts)
 
     failed, read = LedgerEntry(path="b.py", state="failed"), reports.reviewed("a.py")
-    merged = merge_shards([part(1, failed), part(2, read)])
+    merged = merge_shards([part(1, failed), part(2, read)], None)
 
     assert (merged.files, merged.status, len(merged.issues)) == ((read, failed), "incomplete", 1)
     assert [memory.reviewed for memory in merged.state.files.values()] == [("d1",), ("d2",)]
     assert (merged.usage.cost_usd, merged.usage.seconds) == (2, 2)
     assert [agent.cost_usd for agent in merged.usage.agents] == [2]
+
+
+LEAK = reports.finding(title="Connection leaks", detail="Nothing closes it.", severity="medium")
+
+
+def shard_with(shop, index, issue):
+    state = ReviewState(files={f"{index}.py": FileMemory(findings=(issue,))})
+    return saved(shop, issue.model_copy(update={"inline": False}), shard=shard(index), state=state)
+
+
+def remembered(shop):
+    files = unpack(shop.summary).review.files.values()
+    return {finding.title: finding.id for memory in files for finding in memory.findings}
+
+
+def test_two_bugs_that_two_shards_found_on_one_line_stay_two_in_any_order(shop):
+    paths = [shard_with(shop, 1, LEAK), shard_with(shop, 2, reports.finding())]
+
+    publish(shop, *paths)
+    ids = remembered(shop)
+    publish(shop, *reversed(paths))
+
+    assert all(title in shop.summary for title in (LEAK.title, reports.finding().title))
+    assert remembered(shop) == ids
+    assert set(ids.values()) == set(unpack(shop.summary).verdict.findings)
+    assert len(set(ids.values())) == 2
+
+
+def test_a_dismissal_does_not_cover_another_shards_bug_on_that_line(shop, hub):
+    publish(shop, shard_with(shop, 1, LEAK), saved(shop, shard=shard(2)))
+    hub.edit(
+        shop.pull.comments[0],
+        pack(unpack(shop.summary).but(dismissed={LEAK.id: "owner"})),
+        hub.login,
+    )
+
+    result = publish(shop, shard_with(shop, 1, LEAK), shard_with(shop, 2, reports.finding()))
+
+    assert (result.code, remembered(shop)[LEAK.title]) == (1, LEAK.id)

@@ -10,23 +10,49 @@ from diffcrew.core.report import Report
 from diffcrew.core.state import FileMemory, ReviewState
 from diffcrew.core.usage import AgentUsage, RunUsage
 from diffcrew.core.words import Words
+from diffcrew.publish.shard_ids import told_apart
 
 T = TypeVar("T")
 DEPTHS = ("full", "quick", "static")
+MAX_SHARDS = 256  # the jobs of a matrix in GitHub Actions
 
 
-def merge_shards(reports: Sequence[Report]) -> Report:
-    """A missing shard leaves the review incomplete. Reports that do not belong together raise."""
+def check_shards(reports: Sequence[Report]) -> None:
+    """Raises unless this is one whole report, or shards of one run."""
+    shards = [report.shard for report in reports if report.shard]
+    if len(reports) == 1 and not shards:
+        return
+    if len(shards) < len(reports):
+        raise DiffcrewError("Only the reports of `--shard I/N` can be merged. Publish each alone.")
+    if len({(report.base, report.head) for report in reports}) > 1:
+        raise DiffcrewError("These shards are of different commits. Give those of one run.")
+    count = shards[0].count
+    if count > MAX_SHARDS or not all(1 <= s.index <= s.count == count for s in shards):
+        raise DiffcrewError("These shards disagree on how many there are. Give those of one run.")
+    if len({shard.deal for shard in shards}) > 1:
+        raise DiffcrewError(
+            "These shards divided the files differently, so some may be in none.\n"
+            "Run all of them again, with the same version and settings."
+        )
+    given = Counter(shard.index for shard in shards)
+    if doubled := [index for index, times in given.items() if times > 1]:
+        raise DiffcrewError(f"Shard {doubled[0]}/{count} is given twice. Give each one once.")
+
+
+def merge_shards(reports: Sequence[Report], earlier: ReviewState | None) -> Report:
+    """Of reports that `check_shards` accepts. A missing shard leaves the review incomplete."""
     first = reports[0]
-    if len(reports) == 1 and not first.shard:
+    if not first.shard:
         return first
-    missing = _missing(reports)
+    reports, count = told_apart(reports, earlier), first.shard.count
+    given = {report.shard.index for report in reports if report.shard}
+    missing = [f"{index}/{count}" for index in range(1, count + 1) if index not in given]
     say = Words(first.language)
     gap = say("Missing shards: {numbers}. Run their jobs again.", numbers=", ".join(missing))
     issues = _findings(issue for report in reports for issue in report.issues)
     still_open = {issue.id for issue in issues}
     is_neutral = all(report.on_incomplete == "neutral" for report in reports)
-    return Report(
+    merged = Report(
         base=first.base,
         head=first.head,
         kind=max((report.kind for report in reports), key=DEPTHS.index),
@@ -45,38 +71,19 @@ def merge_shards(reports: Sequence[Report]) -> Report:
         language=first.language,
         state=_state([report.state for report in reports if report.state]),
     )
+    return _keeping_missing(merged, earlier) if missing else merged
 
 
-def keeping_missing(report: Report, earlier: ReviewState | None) -> Report:
+def _keeping_missing(report: Report, earlier: ReviewState | None) -> Report:
     """The files of a shard that failed to report keep their findings, and so their threads."""
     state = report.state
-    if not (report.gaps and state and earlier and earlier.fingerprint == state.fingerprint):
+    if not (state and earlier and earlier.fingerprint == state.fingerprint):
         return report
     seen = {file.path for file in report.files}
     kept = {path: memory for path, memory in earlier.files.items() if path not in seen}
     return report.model_copy(
         update={"state": state.model_copy(update={"files": kept | state.files})}
     )
-
-
-def _missing(reports: Sequence[Report]) -> list[str]:
-    shards = [report.shard for report in reports if report.shard]
-    if len(shards) < len(reports):
-        raise DiffcrewError("Only the reports of `--shard I/N` can be merged. Publish each alone.")
-    if len({(report.base, report.head) for report in reports}) > 1:
-        raise DiffcrewError("These shards are of different commits. Give those of one run.")
-    count = shards[0].count
-    if count > 256 or not all(1 <= s.index <= s.count == count for s in shards):
-        raise DiffcrewError("These shards disagree on how many there are. Give those of one run.")
-    if len({shard.deal for shard in shards}) > 1:
-        raise DiffcrewError(
-            "These shards divided the files differently, so some may be in none.\n"
-            "Run all of them again, with the same version and settings."
-        )
-    given = Counter(shard.index for shard in shards)
-    if doubled := [index for index, times in given.items() if times > 1]:
-        raise DiffcrewError(f"Shard {doubled[0]}/{count} is given twice. Give each one once.")
-    return [f"{index}/{count}" for index in range(1, count + 1) if index not in given]
 
 
 def _joined(lists: Iterable[Iterable[T]]) -> tuple[T, ...]:

@@ -21,7 +21,7 @@ from diffcrew.core.report import Report
 from diffcrew.core.usage import RunUsage
 from diffcrew.core.words import Words
 from diffcrew.publish.forge import Forge, ForgeError, Pull
-from diffcrew.publish.shards import keeping_missing, merge_shards
+from diffcrew.publish.shards import check_shards, merge_shards
 from diffcrew.render import markdown
 from diffcrew.render.json_v1 import load_report
 
@@ -30,17 +30,19 @@ MAX_COST = 100_000
 
 
 def publish_reports(paths: Sequence[Path], target: Target, environ: Mapping[str, str]) -> int:
-    report = merge_shards([_read(path) for path in paths])
+    reports = [_read(path) for path in paths]
+    check_shards(reports)
     site, event = locate(environ, target.repo), read_event(environ)
     resolve = load_settings(None, environ, {}).resolve_threads
     if target.post:
         site.require_token("Posting")
     forge = site.connect() if site.token else None
-    pull = _pull_of(report, target, site, event, forge) if forge else None
+    pull = _pull_of(reports[0].head, target, site, event, forge) if forge else None
     audience = audience_for(target, site, environ, forge, pull)
+    report = merge_shards(reports, audience.memory.review)
     if event.is_from_fork:
         report = _as_hearsay(report)
-    report = audience.memory.applied_to(keeping_missing(report, audience.memory.review))
+    report = audience.memory.applied_to(report)
     outcome = Outcome.of(report)
     try:
         if event.is_from_fork and pull and audience.memory.has_verdict_on(pull.head):
@@ -64,15 +66,16 @@ def _read(path: Path) -> Report:
     report = load_report(data, str(path))
     # Ids go into hidden markers as they are, and the cost counts towards the cap.
     ids = (finding.id for finding in (*report.issues, *report.fixed, *report.dismissed))
-    if not all(re.fullmatch(r"[\w-]{1,16}", id) for id in ids):
+    if not all(re.fullmatch(r"\w{1,16}", id) for id in ids):
         raise DiffcrewError(f"{path} is damaged: a finding has no proper id. Review again.")
     if not 0 <= report.usage.cost_usd <= MAX_COST:
         raise DiffcrewError(f"{path} is damaged: its cost is impossible. Review again.")
     return report
 
 
-def _pull_of(report: Report, target: Target, site: Site, event: Event, forge: Forge) -> Pull | None:
-    head = report.head
+def _pull_of(
+    head: str | None, target: Target, site: Site, event: Event, forge: Forge
+) -> Pull | None:
     if not head:
         raise DiffcrewError("This report is of no commit. Review the pull request's head.")
     if event.is_from_fork and head != event.trigger.head:
