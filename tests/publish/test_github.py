@@ -181,6 +181,49 @@ def test_two_first_runs_at_once_leave_one_summary(poster, hub):
     assert "Discount applied twice" in comment["body"]
 
 
+def test_two_runs_that_post_a_thread_at_once_leave_the_older_one(poster, hub):
+    poster.post(at(13))
+    theirs = poster.pull.threads.pop()
+    poster.pull.comments.clear()
+    hub.before("POST .*/reviews", lambda: poster.pull.threads.append(theirs))
+
+    poster.post(at(13), at(50))
+
+    assert [thread["line"] for thread in poster.pull.threads] == [13, 50]
+    assert poster.pull.threads[0] is theirs
+
+
+def test_a_later_run_deletes_copies_of_a_thread_but_none_with_an_answer(poster, hub):
+    poster.post(at(13))
+    (first,) = poster.pull.threads
+    poster.pull.threads += [first | {"id": 5001}, first | {"id": 5002}]
+    hub.reply_event(poster.pull, poster.pull.threads[1], "Why?")
+
+    poster.post(at(13))
+
+    assert [t["id"] for t in poster.pull.threads if "line" in t] == [first["id"], 5001]
+
+
+def test_a_thread_that_is_deleted_while_it_is_marked_stops_no_other(poster, hub):
+    poster.post(at(12), at(13))
+    hub.before("PATCH .*/pulls/comments", lambda: poster.pull.threads.pop(0))
+
+    poster.post(fixed=(at(12), at(13)))
+
+    assert "Fixed in" in poster.pull.threads[0]["body"]
+    assert poster.warnings == []
+
+
+def test_a_resolved_thread_comes_back_into_sight_with_its_bug(poster, hub):
+    hub.use_token("app")
+    poster.post(at(13))
+    poster.post(fixed=(at(13),), resolve=True)
+
+    poster.post(at(13), resolve=True)
+
+    assert poster.pull.threads[0]["resolved"] is False
+
+
 def test_commands_given_during_a_review_are_not_lost(poster, hub):
     poster.post(at(13))
     reviewing = poster.publisher()

@@ -105,3 +105,13 @@ def test_settings_that_changed_after_the_last_push_apply(shop):
     commit(shop.repo, {".diffcrew.yml": "fail-on: never\n"})
 
     assert pipeline(shop).code == 0
+
+
+def test_a_copy_of_a_discussion_is_deleted(shop):
+    pipeline(shop)
+    (first,) = shop.pull.threads
+    shop.pull.threads.append(first | {"id": 5001})
+
+    pipeline(shop)
+
+    assert shop.pull.threads == [first]

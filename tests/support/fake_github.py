@@ -200,6 +200,12 @@ class FakeGitHub(FakeForge):
         self._need("pulls")
         return self.edit(self._find("threads", comment_id)[1], call.body["body"], self.login)
 
+    @route("DELETE", REPO + "/pulls/comments/{comment_id}")
+    def delete_thread(self, call, comment_id):
+        self._need("pulls")
+        pull, thread = self._find("threads", comment_id)
+        pull.threads.remove(thread)
+
     @route("POST", REPO + "/pulls/{pull_number}/reviews")
     def create_review(self, call, number):
         self._need("pulls")
@@ -252,7 +258,8 @@ class FakeGitHub(FakeForge):
             if "contents" not in self.scopes:
                 error = {"type": "FORBIDDEN", "message": "Resource not accessible by integration"}
                 return {"data": None, "errors": [error]}
-            self._find("threads", variables["id"].removeprefix("T_"))[1]["resolved"] = True
+            thread = self._find("threads", variables["id"].removeprefix("T_"))[1]
+            thread["resolved"] = "unresolve" not in query
             return {"data": {"resolveReviewThread": {"clientMutationId": None}}}
         if "reviewThreads" in query:
             threads = self.pull(variables["number"]).threads

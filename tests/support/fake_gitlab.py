@@ -93,7 +93,8 @@ class FakeGitLab(FakeForge):
 
     @route("DELETE", REQUEST + "/notes/{note_id}")
     def delete_note(self, call, iid, note_id):
-        self.pull(iid).comments.remove(self._find(iid, note_id))
+        request, note = self.pull(iid), self._find(iid, note_id)
+        (request.threads if "position" in note else request.comments).remove(note)
 
     @route("GET", REQUEST + "/discussions")
     def list_discussions(self, call, iid):

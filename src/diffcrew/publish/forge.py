@@ -1,6 +1,7 @@
 """What diffcrew needs of GitHub or GitLab. What to post is decided elsewhere, once for both."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -33,6 +34,16 @@ class ForgeError(PublishError):
     def is_denial(self) -> bool:
         """The token may not do this. Forges also answer 404 to hide what it may not see."""
         return self.status in (403, 404) and self.wait is None
+
+
+@contextmanager
+def unless_deleted() -> Iterator[None]:
+    """Around a write to a comment, which a person or another run may have deleted by now."""
+    try:
+        yield
+    except ForgeError as error:
+        if error.status != 404:
+            raise
 
 
 @dataclass(frozen=True)
@@ -124,7 +135,9 @@ class Forge(Protocol):
 
     def edit_thread(self, pull: Pull, thread: Comment, body: str) -> None: ...
 
-    def resolve_threads(self, pull: Pull, threads: Sequence[Comment]) -> None: ...
+    def delete_thread(self, pull: Pull, thread: Comment) -> None: ...
+
+    def set_resolved(self, pull: Pull, threads: Sequence[Comment], resolved: bool) -> None: ...
 
     def start_check(self, commit: str) -> None: ...
 

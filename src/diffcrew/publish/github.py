@@ -25,6 +25,7 @@ THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: Strin
 RESOLVE = """mutation($id: ID!) {
   resolveReviewThread(input: {threadId: $id}) { clientMutationId }
 }"""
+UNRESOLVE = RESOLVE.replace("resolve", "unresolve")
 HUNK_HEADER = re.compile(r"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -108,11 +109,14 @@ class GitHub:
     def edit_thread(self, pull: Pull, thread: Comment, body: str) -> None:
         self._api.send("PATCH", f"{self._repo}/pulls/comments/{thread.id}", {"body": body})
 
-    def resolve_threads(self, pull: Pull, threads: Sequence[Comment]) -> None:
+    def delete_thread(self, pull: Pull, thread: Comment) -> None:
+        self._api.send("DELETE", f"{self._repo}/pulls/comments/{thread.id}")
+
+    def set_resolved(self, pull: Pull, threads: Sequence[Comment], resolved: bool) -> None:
         handles = {thread.handle for thread in threads}
         for thread in self._review_threads(pull):
             if any(first["id"] in handles for first in thread["comments"]["nodes"]):
-                self._api.graphql(RESOLVE, id=thread["id"])
+                self._api.graphql(RESOLVE if resolved else UNRESOLVE, id=thread["id"])
 
     def start_check(self, commit: str) -> None:
         self._checks.start(commit)

@@ -79,11 +79,13 @@ class GitLab:
     def edit_thread(self, pull: Pull, thread: Comment, body: str) -> None:
         self.edit_comment(pull, thread, body)
 
-    def resolve_threads(self, pull: Pull, threads: Sequence[Comment]) -> None:
+    def delete_thread(self, pull: Pull, thread: Comment) -> None:
+        self.delete_comment(pull, thread)
+
+    def set_resolved(self, pull: Pull, threads: Sequence[Comment], resolved: bool) -> None:
         for thread in threads:
-            self._api.send(
-                "PUT", f"{self._path(pull)}/discussions/{thread.handle}", {"resolved": True}
-            )
+            path = f"{self._path(pull)}/discussions/{thread.handle}"
+            self._api.send("PUT", path, {"resolved": resolved})
 
     def start_check(self, commit: str) -> None:
         self._set_status(commit, "running", "Reviewing")

@@ -7,10 +7,16 @@ from diffcrew.core.report import Report
 from diffcrew.core.words import Words
 from diffcrew.publish.audience import Audience, Posted, conclusion_of
 from diffcrew.publish.commands import Command
-from diffcrew.publish.forge import Check, Comment, Forge, ForgeError, Gate, Pull
+from diffcrew.publish.forge import Check, Forge, ForgeError, Gate, Pull
 from diffcrew.publish.memory import MAX_IDS, Memory, Verdict, pack, unpack
 from diffcrew.publish.summary import TEXT_ROOM, read_summary, write_summary
-from diffcrew.publish.threads import new_marks, new_threads, post_threads, read_threads
+from diffcrew.publish.threads import (
+    mark_threads,
+    new_threads,
+    post_threads,
+    read_threads,
+    without_copies,
+)
 from diffcrew.render import markdown
 
 CHECK_ROOM = 16_000  # characters, as GitHub's limit of 65,535 counts bytes
@@ -103,15 +109,15 @@ class Publisher(Audience):
         threaded += [thread.finding for thread in existing]
         new = new_threads(report, [*threaded, *self.memory.threads], forge.name, self.commands)
         title = say("New findings of diffcrew in {commit}.", commit=pull.head[:7])
-        threaded += post_threads(forge, pull, new, title)
-        settled: list[Comment] = []
-        for thread, mark, body in new_marks(existing, report, self.memory):
-            forge.edit_thread(pull, thread.comment, body)
-            if mark == "fixed" and not thread.comment.has_replies:
-                settled.append(thread.comment)
-        if resolve and settled:
-            with self._attempt(NO_RESOLVING):
-                forge.resolve_threads(pull, settled)
+        if posted := post_threads(forge, pull, new, title):
+            threaded += posted
+            existing = read_threads(forge, pull)  # another run may have posted the same ones
+        existing = without_copies(forge, pull, existing)
+        settled, reopened = mark_threads(forge, pull, existing, report, self.memory)
+        for threads, resolved in ((settled, True), (reopened, False)):
+            if resolve and threads:
+                with self._attempt(NO_RESOLVING):
+                    forge.set_resolved(pull, threads, resolved)
 
     def _remembering(self, memory: Memory, report: Report, threaded: list[str]) -> Memory:
         verdict = Verdict(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from diffcrew.core.words import Words
-from diffcrew.publish.forge import MAX_BODY, Comment, Forge, ForgeError, Pull
+from diffcrew.publish.forge import MAX_BODY, Comment, Forge, Pull, unless_deleted
 from diffcrew.publish.memory import OPENING, ROOM, Memory, pack, unpack
 from diffcrew.publish.retry import created_once
 from diffcrew.render import escape
@@ -39,11 +39,8 @@ def write_summary(forge: Forge, pull: Pull, read: Summary, memory: Memory, text:
     if first.edited_by_other or first.body.strip() != body.strip():
         forge.edit_comment(pull, first, body)
     for other in others:
-        try:
+        with unless_deleted():
             forge.delete_comment(pull, other)
-        except ForgeError as error:
-            if error.status != 404:  # the other run was quicker
-                raise
 
 
 def _created(forge: Forge, pull: Pull, body: str) -> list[Comment]:

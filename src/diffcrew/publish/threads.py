@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 from diffcrew.core.report import Report
 from diffcrew.core.words import Words
-from diffcrew.publish.forge import MAX_BODY, Comment, Forge, ForgeName, NewThread, Pull
+from diffcrew.publish.forge import (
+    MAX_BODY,
+    Comment,
+    Forge,
+    ForgeName,
+    NewThread,
+    Pull,
+    unless_deleted,
+)
 from diffcrew.publish.memory import Memory
 from diffcrew.publish.retry import created_once
 from diffcrew.render import escape, markdown
@@ -27,6 +35,20 @@ class Thread:
 def read_threads(forge: Forge, pull: Pull) -> list[Thread]:
     comments = forge.own_threads(pull, OPENING)
     return [Thread(c, *m.groups()) for c in comments if (m := THREAD.match(c.body))]
+
+
+def without_copies(forge: Forge, pull: Pull, threads: Sequence[Thread]) -> list[Thread]:
+    """Two runs at once can each post a thread. The oldest stays, and any that has an answer."""
+    kept: list[Thread] = []
+    seen: set[str] = set()
+    for thread in sorted(threads, key=lambda thread: thread.comment.id):
+        if thread.finding in seen and not thread.comment.has_replies:
+            with unless_deleted():
+                forge.delete_thread(pull, thread.comment)
+        else:
+            kept.append(thread)
+            seen.add(thread.finding)
+    return kept
 
 
 def new_threads(
@@ -59,7 +81,22 @@ def post_threads(forge: Forge, pull: Pull, threads: Sequence[NewThread], title: 
     return created_once(create, find) if threads else []
 
 
-def new_marks(
+def mark_threads(
+    forge: Forge, pull: Pull, threads: Sequence[Thread], report: Report, memory: Memory
+) -> tuple[list[Comment], list[Comment]]:
+    """Returns the threads that are now fixed and have no answer, and those that are open again."""
+    settled, reopened = [], []
+    for thread, mark, body in _new_marks(threads, report, memory):
+        with unless_deleted():
+            forge.edit_thread(pull, thread.comment, body)
+            if mark == "fixed" and not thread.comment.has_replies:
+                settled.append(thread.comment)
+            elif mark == "open":
+                reopened.append(thread.comment)
+    return settled, reopened
+
+
+def _new_marks(
     threads: Sequence[Thread], report: Report, memory: Memory
 ) -> Iterator[tuple[Thread, str, str]]:
     """Each thread whose mark changes, with that mark and the new body.
