@@ -78,6 +78,18 @@ def test_an_override_passes_this_commit_alone_and_names_who_and_why(shop):
     assert shop.verdict == "failure"
 
 
+def test_an_override_ends_when_the_pull_request_is_given_another_base(shop, hub):
+    git(shop.repo, "branch", "release", "main")
+    shop.say("/diffcrew override fine for main")
+    shop.pull.base = "release"
+
+    shop.on("pull_request", hub.pull_event(shop.pull, "edited", changes={"base": {}}))
+    assert shop.verdict == "failure"
+
+    shop.say("/diffcrew override fine here too")
+    assert shop.verdict == "success"
+
+
 def test_an_override_does_not_pass_what_a_fork_pushed_after_it(shop):
     shop.pull.fork, shop.pull.pushed_at = True, "2099-01-01T00:00:00Z"
 

@@ -74,10 +74,20 @@ def test_a_damaged_report_is_refused(shop, hub, damage):
     assert (publish(shop, path).code, hub.calls) == (2, [])
 
 
-def test_a_report_from_a_forks_own_run_never_passes_or_reaches_another_pull_request(shop, hub):
+@pytest.mark.parametrize(
+    ("event", "named"),
+    [
+        ("pull_request", "stranger/r"),
+        ("pull_request_review", "stranger/r"),
+        ("pull_request_review_comment", "o/r"),
+    ],
+)
+def test_a_report_from_a_forks_own_run_never_passes_or_reaches_another_pull_request(
+    shop, hub, event, named
+):
     other = shop.another_pull("other", FIXED_CART)
-    run = {"event": "pull_request", "head_sha": shop.pull.head}
-    run |= {"head_repository": {"full_name": "stranger/r"}, "repository": {"full_name": "o/r"}}
+    run = {"event": event, "head_sha": shop.pull.head}
+    run |= {"head_repository": {"full_name": named}, "repository": {"full_name": "o/r"}}
     forged = {"state": ReviewState(fingerprint="f"), "on_incomplete": "neutral"}
 
     for head, code in ((other.head, 2), (shop.pull.head, 3)):

@@ -79,8 +79,9 @@ def test_the_verdict_in_a_file_is_not_believed_and_new_fields_are_ignored():
         (dump_plan(plan()).encode(), "is not a diffcrew report"),
         (b'{"version": 2}', "Upgrade diffcrew"),
         (edited(issues=[{"id": "a"}]), "damaged at issues.0.path"),
+        (edited(issues=[finding().model_dump(exclude={"blocking"})]), "did not pass"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_other_files_are_refused_by_name(data, cause):
     with pytest.raises(DiffcrewError, match=f"(?s)^r.json .*{cause.removeprefix('is ')}"):

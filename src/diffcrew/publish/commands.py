@@ -51,7 +51,7 @@ def objection(command: Command, pull: Pull, memory: Memory) -> str | None:
     known = {*memory.dismissed, *(memory.verdict.findings if memory.verdict else ())}
     if command.name == "dismiss" and not known.issuperset(command.findings):
         return say("No open finding has that id. The summary shows the id of each.")
-    was_pushed_since = (pull.pushed_at or "") > (command.written_at or "~")
+    was_pushed_since = (pull.pushed_at or "") >= (command.written_at or "~")
     if command.name == "override" and pull.is_fork and was_pushed_since:
         return say("The fork was pushed to after this command. Look again, then repeat it.")
     return None
@@ -69,7 +69,8 @@ def recorded(command: Command, pull: Pull, memory: Memory) -> Memory:
         case "override":
             override = Override(by=command.by, reason=" ".join(command.words)[:MAX_REASON])
             overrides = [*memory.overrides.items(), (pull.head, override)]
-            return memory.but(overrides=dict(overrides[-MAX_OVERRIDES:]))
+            latest = dict(overrides[-MAX_OVERRIDES:])
+            return memory.but(overrides=latest, overridden_for=pull.base_branch)
     return memory
 
 

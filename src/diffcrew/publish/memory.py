@@ -41,6 +41,9 @@ class Memory(Frozen):
     dismissed: dict[str, str] = {}  # who dismissed each finding
     paused_by: str | None = None
     overrides: dict[str, Override] = {}  # by commit
+    overridden_for: str | None = (
+        None  # the base branch; against another, a commit is another change
+    )
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

@@ -28,6 +28,8 @@ def read_summary(forge: Forge, pull: Pull) -> Summary:
     if copies[0].edited_by_other:
         # Whoever edited it could have written any state. These two can only save money.
         return Summary(Memory(cost=memory.cost, paused_by=memory.paused_by), "", copies)
+    if memory.overridden_for not in (None, pull.base_branch):
+        memory = memory.but(overrides={}, overridden_for=None)
     return Summary(memory, "".join(copies[0].body.split("\n", 3)[3:]), copies)
 
 

@@ -77,11 +77,14 @@ def load_report(data: bytes, name: str) -> Report:
     if missing := [key for key in _REQUIRED if key not in fields]:
         raise DiffcrewError(f"{name} is not a diffcrew report: it has no {missing[0]!r}.\n{_CURE}")
     try:
-        return Report.model_validate(fields)
+        report = Report.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         place = escape.one_line(".".join(map(str, first["loc"])))
         raise DiffcrewError(f"{name} is damaged at {place}: {first['msg']}.\n{_CURE}") from error
+    if report.status == "pass" and fields["status"] != "pass":
+        raise DiffcrewError(f"{name} is damaged: it did not pass, and no longer says why.\n{_CURE}")
+    return report
 
 
 def _finding(finding: Finding) -> Json:

@@ -11,7 +11,8 @@ from diffcrew.render import escape, wording
 
 def task_text(result: TaskResult) -> str:
     parts = (result.record.result.strip(), result.record.patch.removesuffix("\n"))
-    return "".join(f"{escape.log(part)}\n" for part in ["\n\n".join(filter(None, parts))] if part)
+    text = "\n\n".join(filter(None, parts))
+    return f"{escape.log(text)}\n" if text else ""
 
 
 def task_footer(result: TaskResult, patch_file: Path | None, *, applied: bool) -> str:

@@ -14,6 +14,7 @@ from diffcrew.publish.github_pull import login_of, parse_pull
 from diffcrew.publish.queue import MergeGroup
 
 REVIEWED_ACTIONS = ("opened", "reopened", "synchronize", "ready_for_review")
+EVENTS_THAT_RUN_THE_HEAD = ("pull_request", "pull_request_review", "pull_request_review_comment")
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,11 @@ def _comment(payload: Json) -> Event:
 
 
 def _workflow_run(run: Json) -> Event:
-    # After other events `head_sha` is the default branch's, whatever was reviewed.
-    if run.get("event", "pull_request") != "pull_request":
+    event = run.get("event", "pull_request")
+    # After other events the workflow was the repository's own, and `head_sha` tells nothing.
+    if event not in EVENTS_THAT_RUN_THE_HEAD:
         return Event()
     theirs, ours = ((run.get(k) or {}).get("full_name") for k in ("head_repository", "repository"))
-    return Event(Trigger(head=run["head_sha"]), is_from_fork=theirs != ours)
+    # Only after `pull_request` can `head_repository` be relied on to name the fork.
+    is_from_fork = theirs != ours or event != "pull_request"
+    return Event(Trigger(head=run["head_sha"]), is_from_fork=is_from_fork)
