@@ -156,17 +156,19 @@ class _Loop:
 
     def _request(self, max_tokens: int) -> Request:
         agent = self.agent
-        *earlier, last = agent.messages
+        messages = list(agent.messages)
         # Writing the cache costs a quarter more, and reviewers mostly report on their second turn.
-        is_likely_last = agent.finish and (len(self.tools) == 1 or self.turns == 1)
-        if not is_likely_last and last["role"] == "user":
-            last = user_message(*last["content"][:-1], cached(last["content"][-1]))
+        # That turn keeps the mark of the first, since the cache is read only up to a mark.
+        marked = 0 if agent.finish and self.turns == 1 else -1
+        if messages[marked]["role"] == "user" and not (agent.finish and len(self.tools) == 1):
+            *blocks, last = messages[marked]["content"]
+            messages[marked] = user_message(*blocks, cached(last))
         return Request(
             model=agent.model,
             effort=agent.effort,
             system=agent.system,
             tools=tuple(tool.spec for tool in agent.tools),
-            messages=(*earlier, last),
+            messages=tuple(messages),
             max_tokens=max_tokens,
             cached_tokens=self.context_tokens,
         )
