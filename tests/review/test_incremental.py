@@ -42,6 +42,18 @@ def test_a_rebase_that_leaves_the_diff_the_same_is_free(repo, first):
     assert (result.code, result.requests, result.json["usage"]["cost_usd"]) == (1, [], 0)
 
 
+def test_a_new_guideline_for_a_folder_has_its_files_read_again(repo, first):
+    git(repo, "switch", "main")
+    commit(repo, {"shop/REVIEW.md": "Money is never a float.\n"})
+    git(repo, "switch", "feature")
+
+    result, repeated = review(repo, crew()), review(repo, crew())
+
+    assert "## shop/tax.py" in sent(result)
+    assert "## tests/test_cart.py" not in sent(result)
+    assert repeated.requests == []
+
+
 def test_a_finding_keeps_its_id_when_it_moves_and_is_reworded(repo, first):
     commit(repo, {"shop/cart.py": "import math\n" * 5 + BUGGY_CART})
     reworded = BUG | {"title": "The discount is taken for each item", "line": 10}

@@ -67,7 +67,7 @@ def conclude(
         fail_on=settings.fail_on,
         on_incomplete=settings.on_incomplete,
         language=settings.language,
-        state=_remembered(planned, kind, files, claims, groups, code),
+        state=_remembered(subject, planned, kind, files, claims, groups, code),
     )
 
 
@@ -102,6 +102,7 @@ def _unverified(
 
 
 def _remembered(
+    subject: Subject,
     planned: Schedule,
     kind: Depth,
     entries: Sequence[LedgerEntry],
@@ -113,7 +114,7 @@ def _remembered(
     reviewed = {}
     for file, entry in zip(planned.files, entries, strict=True):
         if entry.depth == kind:
-            reviewed[file.path] = digests(file)
+            reviewed[file.path] = digests(file, subject.guidelines)
         elif not file.skipped and file.path in earlier.files:
             reviewed[file.path] = earlier.files[file.path].reviewed
     findings: dict[str, list[Finding]] = defaultdict(list)

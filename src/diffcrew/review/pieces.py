@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from diffcrew.core.diff import FileDiff, Hunk, Line
+from diffcrew.definitions.guidelines import Guidelines
 
 # 72 bits: nobody can search for other code with the digest of reviewed code.
 DIGEST_BYTES = 9
@@ -23,15 +24,15 @@ class Piece(NamedTuple):
     end: int
 
 
-def digests(file: FileDiff) -> tuple[str, ...]:
-    return tuple(piece.digest for piece in _pieces(file))
+def digests(file: FileDiff, guidelines: Guidelines) -> tuple[str, ...]:
+    return tuple(piece.digest for piece in _pieces(file, guidelines))
 
 
-def unreviewed(file: FileDiff, reviewed: Sequence[str]) -> FileDiff | None:
+def unreviewed(file: FileDiff, reviewed: Sequence[str], guidelines: Guidelines) -> FileDiff | None:
     """The part of a file's change that is new since `reviewed`, or None."""
     if not reviewed:
         return file
-    pieces = _pieces(file)
+    pieces = _pieces(file, guidelines)
     steps = SequenceMatcher(None, reviewed, [p.digest for p in pieces], autojunk=False)
     edits = [step for step in steps.get_opcodes() if step[0] != "equal"]
     if not edits:
@@ -49,8 +50,10 @@ def unreviewed(file: FileDiff, reviewed: Sequence[str]) -> FileDiff | None:
     return replace(file, hunks=tuple(hunks))
 
 
-def _pieces(file: FileDiff) -> list[Piece]:
-    header = f"{file.status} {file.old_path} {file.old_mode} {file.new_mode}"
+def _pieces(file: FileDiff, guidelines: Guidelines) -> list[Piece]:
+    """Code that was read under other guidelines for its folder counts as new."""
+    own_rules = guidelines.for_paths([file.path])
+    header = f"{file.status} {file.old_path} {file.old_mode} {file.new_mode}{own_rules}"
     pieces = [
         Piece(_digest(header, hunk.lines[max(0, start - OVERLAP_LINES) : end]), index, start, end)
         for index, hunk in enumerate(file.hunks)

@@ -101,7 +101,8 @@ def schedule(
         others = {file.path for file in readable} - {p for group in groups for p in group.paths}
         files, earlier = _for_shard(files, earlier, others, shard)
         readable = [file for file in files if not file.skipped]
-    parts = (unreviewed(f, earlier.files.get(f.path, FileMemory()).reviewed) for f in readable)
+    reviewed = {path: memory.reviewed for path, memory in earlier.files.items()}
+    parts = (unreviewed(f, reviewed.get(f.path, ()), subject.guidelines) for f in readable)
     fresh = tuple(filter(None, parts))
     if not shard or list(fresh) != readable:
         groups = group_files(fresh, index, target)
