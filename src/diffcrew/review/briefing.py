@@ -41,6 +41,7 @@ class Background:
     is_shared: bool  # the first group caches it, and the others wait for that
     on_start: Callable[[], None]
     prefix: SharedPrefix = field(default_factory=SharedPrefix)
+    _texts: dict[Group, str] = field(default_factory=dict)
 
     @cached_property
     def change(self) -> str:
@@ -55,6 +56,12 @@ class Background:
     def moves(self) -> Moves:
         return Moves([file for file in self.diff.files if not file.skipped])
 
+    def group_text(self, group: Group) -> str:
+        """Blocks while it reads the code around the group."""
+        if group not in self._texts:
+            self._texts[group] = self._written(group)
+        return self._texts[group]
+
     def reviewer_system(self, definition: AgentDefinition, *, can_look_up: bool) -> str:
         return self._system("review-system", definition, can_look_up=can_look_up)
 
@@ -64,6 +71,21 @@ class Background:
     def _system(self, name: str, definition: AgentDefinition, **values: object) -> str:
         guidelines = "" if definition.omit_guidelines else self.guidelines.for_repository()
         return prompt(name, language=self.language, guidelines=guidelines, **values)
+
+    def _written(self, group: Group) -> str:
+        surroundings, whole = self.context.for_group(group), self.code.files
+        partial = [
+            file.path
+            for file in group.files
+            if (file.added, file.removed) != (whole[file.path].added, whole[file.path].removed)
+        ]
+        widened = mask_diff(replace(self.diff, files=surroundings.files, description=""))
+        return prompt(
+            "review-group",
+            guidelines=self.guidelines.for_paths(group.paths),
+            diff=diff_text(map(self.moves.folded, widened.files), partial),
+            uses=mask(uses_text(surroundings.uses)),
+        )
 
 
 class GroupBriefing:
@@ -80,7 +102,7 @@ class GroupBriefing:
         self.label, self.summary = group.name, ""
         self._group, self._background = group, background
         self._summariser, self._on_claims = summariser, on_claims
-        self._text = _group_text(group, background)
+        self._text = background.group_text(group)
         self._prefix = SharedPrefix()
 
     @asynccontextmanager
@@ -114,19 +136,3 @@ class GroupBriefing:
                 on_start=(*releases, background.on_start),
             )
         self.summary = self.summary or submission.summary or ""
-
-
-def _group_text(group: Group, background: Background) -> str:
-    surroundings, whole = background.context.for_group(group), background.code.files
-    partial = [
-        file.path
-        for file in group.files
-        if (file.added, file.removed) != (whole[file.path].added, whole[file.path].removed)
-    ]
-    widened = mask_diff(replace(background.diff, files=surroundings.files, description=""))
-    return prompt(
-        "review-group",
-        guidelines=background.guidelines.for_paths(group.paths),
-        diff=diff_text(map(background.moves.folded, widened.files), partial),
-        uses=mask(uses_text(surroundings.uses)),
-    )

@@ -149,7 +149,6 @@ class _Review:
 
     async def _ask_models(self, in_doubt: list[Claim]) -> None:
         subject, trees, progress = self.subject, self.subject.change.trees, self.host.progress
-        client = await self.host.connect()
         for work in self.planned.work:
             for agent in work.agents:
                 progress.task(work.group.name, agent.name, "waiting")
@@ -166,6 +165,10 @@ class _Review:
             is_shared=self.planned.shares_opening,
             on_start=self.is_waiting.set,
         )
+        # The SDK is still loading, which fills the waits for git and the parser.
+        for work in self.planned.work[:1]:
+            await asyncio.to_thread(background.group_text, work.group)
+        client = await self.host.connect()
         team = Team(self.host, client, subject.crew.catalog, subject.rules, in_review=True)
         bench = Bench(
             team=team,
