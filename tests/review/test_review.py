@@ -7,6 +7,7 @@ from support.cli import diffcrew
 from support.messages_api import Answer, MessagesApi, use
 from support.repos import branch, commit, git, write
 from support.reviewers import (
+    claims,
     crew,
     finding,
     opening,
@@ -52,6 +53,20 @@ def test_the_agents_of_a_group_pay_for_its_diff_once(repo):
     first, *others = api.billed
     assert first["cache_creation_input_tokens"] > 4_000
     assert [each["cache_read_input_tokens"] > 4_000 for each in others] == [True, True]
+
+
+def test_a_second_turn_reads_from_the_cache_all_that_the_first_one_wrote(repo):
+    many_features(repo, 1)
+
+    def look_first(request):
+        return report() if results(request) else Answer(use("Glob", pattern="*.md"))
+
+    with MessagesApi(crew(code_reviewer=look_first)) as api:
+        diffcrew(repo, "review", "--agent=code-reviewer", env=api.environment)
+
+    first, second = api.billed
+    assert second["cache_read_input_tokens"] == first["cache_creation_input_tokens"]
+    assert second["cache_creation_input_tokens"] == 0
 
 
 def test_groups_are_reviewed_at_the_same_time(repo):
@@ -141,6 +156,36 @@ def test_the_verifier_joins_one_bug_told_in_words_that_share_nothing(repo):
     result = review(repo, crew(code_reviewer=report(BUG), security=report(retold), verifier=link))
 
     assert [issue["agents"] for issue in result.json["issues"]] == [["code-reviewer", "security"]]
+
+
+def test_a_mistake_made_in_two_files_stays_open_until_both_are_fixed(repo):
+    shop(repo, after={"shop/gift.py": BUGGY_CART})
+    twice = BUG | {"also": [{"path": "shop/gift.py", "line": 1, "quote": BUGGY_LINE}]}
+
+    def link(request):
+        return verdicts(request, same_as="c2" if '"id": "c1"' in opening(request) else "c1")
+
+    first = review(repo, crew(code_reviewer=report(twice), verifier=link))
+    commit(repo, {"shop/cart.py": CART})
+    second = review(repo, crew())
+
+    places = [(issue["path"], issue["line"], issue["verified"]) for issue in first.json["issues"]]
+    assert places == [("shop/cart.py", 5, True), ("shop/gift.py", 5, True)]
+    assert (second.code, [issue["path"] for issue in second.json["issues"]]) == (
+        1,
+        ["shop/gift.py"],
+    )
+
+
+def test_claims_share_a_verifier_only_within_a_file(repo):
+    shop(repo)
+    beside = finding("shop/cart.py", "if discount < 0:", "Zero is let through")
+    apart = finding("tests/test_cart.py", "# reviewed", "Stale remark")
+
+    result = review(repo, crew(code_reviewer=report(BUG, apart, beside)))
+
+    heard = [[c["path"] for c in claims(r)] for r in result.requests if role(r) == "verifier"]
+    assert sorted(heard) == [["shop/cart.py", "shop/cart.py"], ["tests/test_cart.py"]]
 
 
 def test_a_low_finding_is_not_verified_and_never_inline_unless_it_could_block(repo):

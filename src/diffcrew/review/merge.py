@@ -31,9 +31,8 @@ def same_problem(one: Finding, other: Finding) -> bool:
     # Two bugs on one line both name its variables, so those words prove nothing.
     code = _terms(f"{one.quote} {other.quote}")
     ours, theirs = (_terms(f"{each.title} {each.detail}") - code for each in (one, other))
-    is_verbatim = (one.title, one.detail) == (other.title, other.detail)
     shared = 2 * len(ours & theirs) / max(1, len(ours) + len(theirs))
-    return is_verbatim or shared >= SAME_WORDING
+    return _is_verbatim(one, other) or shared >= SAME_WORDING
 
 
 def merge(claims: Iterable[Claim], retired: Collection[str] = ()) -> list[Claim]:
@@ -51,6 +50,10 @@ def merge(claims: Iterable[Claim], retired: Collection[str] = ()) -> list[Claim]
             taken.add(name)
         named.append(claim)
     return sorted(named, key=lambda claim: worst_first(claim.finding))
+
+
+def _is_verbatim(one: Finding, other: Finding) -> bool:
+    return (one.title, one.detail) == (other.title, other.detail)
 
 
 def _gap(one: Finding, other: Finding) -> float:
@@ -95,12 +98,18 @@ def _clusters(claims: Sequence[Claim]) -> list[list[Claim]]:
     ]
     members = {index: {index} for index in range(len(claims))}
     for one, other in links:
-        # Each open finding has its own thread, which nothing but a fix may close.
         both = members[one] | members[other]
-        if sum(claims[index].is_carried for index in both) <= 1:
+        if _may_be_one([claims[index] for index in both]):
             members.update(dict.fromkeys(both, both))
     leaders = [index for index, cluster in members.items() if index == min(cluster)]
     return [[claims[index] for index in sorted(members[leader])] for leader in leaders]
+
+
+def _may_be_one(claims: Sequence[Claim]) -> bool:
+    """An open finding has its own thread, and a mistake needs its own fix at each place."""
+    pairs = combinations((claim.finding for claim in claims), 2)
+    is_spread = any(_is_verbatim(one, other) and _gap(one, other) > 0 for one, other in pairs)
+    return sum(claim.is_carried for claim in claims) <= 1 and not is_spread
 
 
 def _may_join(one: Claim, other: Claim) -> bool:

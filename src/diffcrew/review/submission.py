@@ -23,6 +23,12 @@ MAX_TITLE, MAX_DETAIL, MAX_SUMMARY = 160, 1_500, 240
 AnyCaseSeverity = Annotated[Severity, AnyCase]
 
 
+class Place(BaseModel):
+    path: str
+    line: int
+    quote: str
+
+
 class Reported(BaseModel):
     path: str
     line: int
@@ -31,6 +37,12 @@ class Reported(BaseModel):
     detail: str
     quote: str
     suggestion: str | None = None
+    also: list[Place] | None = None
+
+    def at_each_place(self) -> list["Reported"]:
+        """Each place is verified, shown and fixed by itself, so each becomes a finding."""
+        moves = (place.model_dump() | {"suggestion": None} for place in self.also or ())
+        return [self, *(self.model_copy(update=move) for move in moves)]
 
 
 class Findings(BaseModel):
@@ -62,20 +74,20 @@ class Submission:
     async def _receive(self, report: Findings) -> str:
         if report.summary:
             self.summary = clipped(report.summary, MAX_SUMMARY)
-        anchors = await asyncio.to_thread(lambda: [self._locate(r) for r in report.findings])
-        located = list(zip(report.findings, anchors, strict=True))
+        findings = [each for reported in report.findings for each in reported.at_each_place()]
+        located = await asyncio.to_thread(lambda: [(r, self._locate(r)) for r in findings])
         lost = [reported for reported, anchor in located if not anchor]
         if lost and self._sent_back is None:
-            self._sent_back, self._titles = lost, {each.title for each in report.findings}
+            self._sent_back, self._titles = lost, {each.title for each in findings}
             self._pass_on([(reported, anchor) for reported, anchor in located if anchor])
             titles = "; ".join(f"{reported.title} ({reported.path})" for reported in lost)
             raise ToolError(
                 f"These quotes are not in their files: {titles}. Any other findings are in. "
                 "Call Report again with only these, each quoting one line exactly as it stands."
             )
-        self._sent_back = self._still_missing(report.findings)
+        self._sent_back = self._still_missing(findings)
         self._pass_on(located)
-        rows = [f"{r.severity}: {r.title} ({r.path}:{r.line})" for r in report.findings]
+        rows = [f"{r.severity}: {r.title} ({r.path}:{r.line})" for r in findings]
         return "\n".join([f"{len(rows)} reported.", *rows])
 
     def _still_missing(self, again: list[Reported]) -> list[Reported]:
