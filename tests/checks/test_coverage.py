@@ -4,6 +4,7 @@ from diffcrew.changes.patch import as_all_new
 from diffcrew.checks.coverage import read_coverage, unreached
 from diffcrew.core.diff import FileDiff
 from diffcrew.core.errors import DiffcrewError
+from diffcrew.tools.testing.sandbox import read_report
 
 
 def cobertura(name, root="/ci/shop"):
@@ -64,3 +65,11 @@ def test_a_file_does_not_take_the_lines_of_a_namesake():
 def test_a_bad_report_is_refused_with_the_cause(report, cause):
     with pytest.raises(DiffcrewError, match=rf"coverage\.out .*{cause}"):
         read_coverage(report.encode(), "coverage.out")
+
+
+def test_a_report_past_the_limit_is_refused_and_not_taken_for_a_missing_one(tmp_path):
+    with open(tmp_path / "lcov.info", "wb") as file:
+        file.truncate(10**9)
+
+    with pytest.raises(DiffcrewError, match="over the limit of 100 MB"):
+        read_coverage(read_report(tmp_path, "lcov.info"), "lcov.info")

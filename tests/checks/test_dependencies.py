@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -112,6 +113,28 @@ FORMATS = {
         TIME,
     ),
 }
+FORMATS |= {
+    "dev-requirements.txt": FORMATS["requirements.txt"],
+    "pylock.dev.toml": FORMATS["pylock.toml"],
+    "old/pyproject.toml": (
+        '[tool.poetry.dev-dependencies]\nflask = [{version = "2.0.1", python = "<3.9"}]\n'
+        'own = [{version = "1.0", source = "corp"}]\n',
+        FLASK,
+    ),
+    "old/pnpm-lock.yaml": (
+        "packages:\n  /lodash/4.17.15_a@1: {}\n  github.com/1corp/own/abc123: {}\n---\n",
+        LODASH,
+    ),
+    "alias/yarn.lock": (
+        f'"_@npm:lodash@^4": \r\n  name lodash\r\n  version "4.17.15" \r\n  resolved "{NPM}"\r\n',
+        LODASH,
+    ),
+    "replaced/go.mod": (
+        "module app\nrequire golang.org/x/net v0.7.0\n"
+        "replace golang.org/x/net v0.1.0 => golang.org/x/net v0.30.0\n",
+        ("Go", "golang.org/x/net", "0.7.0"),
+    ),
+}
 PINNED = {"requirements.txt": "click==8.0.0\nflask==2.0.1\n"}
 
 
@@ -140,7 +163,11 @@ def test_each_format_is_read_and_only_public_packages_are_sent(repo, osv, path):
     "files",
     [
         {"requirements.txt": f"--extra-index-url {CORP}\nown==1.0\n"},
-        {"requirements.txt": "-r base.cfg\nown==1.0\n", "base.cfg": f"-i {CORP}\n"},
+        {
+            "requirements.txt": "-r pip/a.cfg\nown==1.0\n",
+            "pip/a.cfg": "-r b.cfg\n",
+            "pip/b.cfg": f"-r a.cfg\n-i {CORP}\n",
+        },
         {"requirements.txt": "own==1.0\n", "uv.toml": f'index-url = "{CORP}"\n'},
         {"web/package.json": '{"dependencies": {"own": "1.0.0"}}', ".npmrc": f"registry={CORP}"},
         {"pnpm-lock.yaml": "packages:\n  '@c/own@1.0.0': {}\n", ".npmrc": f"@c:registry = {CORP}"},
@@ -223,3 +250,36 @@ def test_a_note_says_when_osv_cannot_be_reached(repo):
 @pytest.mark.parametrize("text", ["{", "[]", '{"packages": {"node_modules/a": 1}}'])
 def test_a_broken_lock_file_is_named(repo, osv, text):
     assert "package-lock.json" in check_change(repo, {}, {"package-lock.json": text}).notes[0]
+
+
+def test_a_version_that_is_no_text_is_a_broken_file(repo, osv):
+    lock = f'[[package]]\nname = "a"\nversion = 2020-01-01\nsource = "{CRATES}"\n'
+    assert "Cargo.lock" in check_change(repo, {}, {"Cargo.lock": lock}).notes[0]
+
+
+def test_the_end_of_the_review_ends_a_request_that_stalls(repo, osv, monkeypatch):
+    for limit in ("REQUEST_SECONDS", "TOTAL_SECONDS"):
+        monkeypatch.setattr(f"diffcrew.checks.dependencies.osv.{limit}", 600)
+    asked, released = threading.Event(), threading.Event()
+    osv.on_request = lambda: asked.set() or released.wait(60)
+
+    checked = check_change(repo, {}, PINNED, is_over=asked.is_set)
+
+    assert osv.asked == []
+    assert "timed out" in checked.notes[0]
+    released.set()
+
+
+@pytest.mark.parametrize(
+    "url", ["127.0.0.1:9", "http://127.0.0.1:port", "http://[::1", "http://127.0.0.1:99999"]
+)
+def test_a_wrong_address_is_a_note(repo, monkeypatch, url):
+    monkeypatch.setenv("DIFFCREW_OSV_URL", url)
+    assert "did not run" in check_change(repo, {}, PINNED).notes[0]
+
+
+def test_a_record_that_cannot_be_had_is_a_note(repo, osv):
+    osv.records = [advisory(f"GHSA-{n}", *FLASK) for n in range(30)]
+    osv.on_request = lambda: osv.requests > 3 and osv.records.clear()
+
+    assert "HTTP 404" in check_change(repo, {}, PINNED).notes[0]

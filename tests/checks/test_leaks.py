@@ -1,3 +1,5 @@
+import json
+
 from diffcrew.changes.patch import as_all_new
 from diffcrew.changes.source import Change, Source
 from diffcrew.checks.run import run_checks
@@ -39,6 +41,21 @@ def test_a_secret_that_only_moves_does_not_block(repo):
 def test_a_private_key_is_one_finding(repo):
     checked = check_change(repo, {}, {"id_rsa": "\n".join(private_key(key_body()))})
     assert found(checked, "secret") == [("id_rsa", 1, "high")]
+
+
+def test_only_a_bare_private_key_among_the_tests_is_told_without_blocking(repo):
+    keys = ["\n".join(private_key(key_body(seed))) for seed in range(3)]
+    account = json.dumps({"private_key_id": "1", "private_key": keys[2]})
+    files = {"tests/tls.pem": keys[0], "docs/a.md": keys[1], "tests/account.json": account}
+
+    checked = check_change(repo, {}, files | {"tests/test_a.py": LINE})
+
+    assert {path: severity for path, _, severity in found(checked, "secret")} == {
+        "tests/tls.pem": "medium",
+        "tests/account.json": "high",
+        "tests/test_a.py": "high",
+        "docs/a.md": "high",
+    }
 
 
 def test_a_secret_that_two_rules_know_is_one_finding(repo):

@@ -18,6 +18,17 @@ def test_each_conflict_is_one_finding_and_so_is_a_leftover_end(repo):
     ]
 
 
+def test_a_conflict_in_a_documents_code_block_is_told_but_does_not_block(repo):
+    start = "```diff\n" + "context\n" * 9
+    after = {"a.md": f"{start}{CONFLICT}```\n\n{CONFLICT}", "a.py": f"```\n{CONFLICT}```\n"}
+
+    assert found(check_change(repo, {"a.md": f"{start}```\n"}, after), "conflict-marker") == [
+        ("a.md", 18, "high"),
+        ("a.py", 2, "high"),
+        ("a.md", 11, "medium"),
+    ]
+
+
 def test_underlines_are_no_conflict(repo):
     text = "".join(f"Heading\n{sign * 7}\n\n" for sign in "=<>")
     assert not check_change(repo, {}, {"a.rst": text, "a.md": text}).findings

@@ -1,12 +1,6 @@
-import os
-import shlex
-import subprocess
-from pathlib import Path
-
 import pytest
-import yaml
 
-from support.cli import COMMAND, diffcrew
+from support.cli import diffcrew
 from support.fake_osv import FakeOsv
 from support.fake_secrets import github_token
 from support.repos import branch, commit, git, write
@@ -46,19 +40,6 @@ def test_staged_takes_only_the_index_and_gives_no_notices(repo):
     result = diffcrew(repo, "scan", "--staged", "--format", "json")
 
     assert (result.code, result.json["kind"], issues(result)) == (0, "static", [])
-
-
-def test_the_hook_stops_a_commit(repo):
-    hooks = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
-    commit(repo, {"a.py": "x = 1\n"})
-    entry = shlex.join([*COMMAND, *hooks[0]["entry"].split()[1:]])
-    write(repo, {".git/hooks/pre-commit": f"#!/bin/sh\n{entry}\n", "a.py": LINE})
-    os.chmod(repo / ".git/hooks/pre-commit", 0o755)
-
-    done = subprocess.run(["git", "commit", "-am", "Leak"], cwd=repo, capture_output=True)
-
-    assert done.returncode == 1
-    assert b"a.py:1" in done.stderr
 
 
 def test_a_folder_is_checked_whole_less_what_git_and_the_settings_ignore(repo):

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -28,6 +29,7 @@ class FakeOsv:
     def __init__(self, *records, page_size=1000):
         self.records, self.page_size = list(records), page_size
         self.asked, self.requests = [], 0
+        self.on_request = lambda: None  # may block, to stall the answer
         self.broken = None  # a status and a body to answer everything with
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.osv = self
@@ -44,6 +46,7 @@ class FakeOsv:
 
     def answer(self, path, body):
         self.requests += 1
+        self.on_request()
         if self.broken:
             return self.broken
         if path == "/v1/querybatch":
@@ -75,8 +78,9 @@ class _Handler(BaseHTTPRequestHandler):
         data = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
+        with suppress(ConnectionError):  # the client gave up
+            self.end_headers()
+            self.wfile.write(data)
 
     def do_GET(self):
         self.do_POST()

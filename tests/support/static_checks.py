@@ -9,11 +9,13 @@ from diffcrew.core.settings import Settings
 from support.repos import branch
 
 
-def check(repo, source=None, **settings):
+def check(repo, source=None, is_over=lambda: False, **settings):
     settings = Settings(**settings)
     with open_change(repo, source or Source(base="main")) as change:
         files = set_aside(change.diff.files, change.trees and change.trees.rules, settings)
-        return run_checks(replace(change, diff=replace(change.diff, files=files)), settings)
+        return run_checks(
+            replace(change, diff=replace(change.diff, files=files)), settings, is_over
+        )
 
 
 def check_change(repo, before, after, **settings):

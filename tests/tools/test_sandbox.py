@@ -12,6 +12,7 @@ import pytest
 
 from diffcrew.changes.git import open_repository
 from diffcrew.core.errors import DiffcrewError
+from diffcrew.tools.testing.import_roots import find_import_roots
 from diffcrew.tools.testing.sandbox import open_sandbox
 from support.cli import COMMAND
 from support.projects import needs_sandbox, project
@@ -115,6 +116,15 @@ def test_a_worktree_imports_its_copy_though_the_main_one_is_installed(repo, mode
     monkeypatch.setenv("VIRTUAL_ENV", str(repo / ".venv"))
     write(next(repo.glob(".venv/lib/*/site-packages")), {"shop.pth": f"{repo}/src\n"})
     assert run(repo / ".git/other", "python -c 'import shop'", **mode).output == "copy\n"
+
+
+def test_a_wheel_in_the_checkout_is_no_place_to_import_from(repo):
+    wheel, library = repo / "wheels/dep.whl", repo / ".venv/lib"
+    note = {"dep-1.dist-info/direct_url.json": json.dumps({"url": wheel.as_uri()})}
+    write(repo, {"wheels/dep.whl": ""})
+    write(library / "python3/site-packages", note)
+
+    assert find_import_roots([library], [repo]) == []
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")

@@ -4,21 +4,44 @@ import re
 from collections.abc import Iterator
 
 from diffcrew.checks.hit import Hit, added_lines
+from diffcrew.checks.versions import Versions
 from diffcrew.core.diff import FileDiff
 from diffcrew.core.words import Words
 
+RULE = "conflict-marker"
 # git always writes a label. A bare run is a heading's underline, and SEARCH an editing prompt's.
 _MARKER = re.compile(r"\ufeff?(<{7}|>{7}) (?!SEARCH$|REPLACE$)\S")
 
 
-def conflict_markers(file: FileDiff, say: Words) -> Iterator[Hit]:
-    """One hit for a conflict, at its first marker."""
+def conflict_markers(file: FileDiff, versions: Versions, say: Words) -> Iterator[Hit]:
+    starts = list(_starts(file))
+    is_markdown = file.path.lower().endswith((".md", ".mdx", ".markdown"))
+    fenced = _fenced_lines(versions.after(file) or "") if starts and is_markdown else set()
+    for number in starts:
+        title = say("Unresolved merge conflict")
+        detail = say("Keep the side that is meant and delete the markers.")
+        # A real conflict can fall in a code block too, but there it breaks no program.
+        if number in fenced:
+            doubt = say("It is in a code block, so it may be an example.")
+            yield Hit(RULE, file, number, "medium", title, f"{detail} {doubt}")
+        else:
+            yield Hit(RULE, file, number, "high", title, detail)
+
+
+def _starts(file: FileDiff) -> Iterator[int]:
+    """The line of each conflict's first marker."""
     is_open = False
     for number, text in added_lines(file):
         if marker := _MARKER.match(text):
             opens = marker[1].startswith("<")
             if opens or not is_open:
-                title = say("Unresolved merge conflict")
-                detail = say("Keep the side that is meant and delete the markers.")
-                yield Hit("conflict-marker", file, number, "high", title, detail)
+                yield number
             is_open = opens
+
+
+def _fenced_lines(markdown: str) -> set[int]:
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt().disable("inline").parse(markdown.replace("\r", ""))
+    spans = (token.map for token in tokens if token.type == "fence" and token.map)
+    return {index + 1 for span in spans for index in range(*span)}

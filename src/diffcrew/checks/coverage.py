@@ -1,39 +1,26 @@
-"""Reads Cobertura and LCOV reports, to name the changed lines that no test reaches."""
+"""Names the changed lines that no test reaches, by a coverage report."""
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from xml.parsers import expat
 
+from diffcrew.checks.coverage_formats import Coverage, parse_report
 from diffcrew.checks.hit import added_lines
 from diffcrew.core.diff import FileDiff
 from diffcrew.core.errors import DiffcrewError
+from diffcrew.tools.testing.sandbox import MAX_REPORT_BYTES
 
-REPORT_BYTES = 200_000_000
-_LCOV_RECORD = re.compile(r"^[ \t]*(SF|DA):(.*)", re.MULTILINE)
 _CURE = "Write it with `coverage xml`, `coverage lcov` or the like, and name that file."
-
-Reached = dict[str, dict[int, bool]]
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """Whether each line that can run did, by the file's name in the report."""
-
-    files: Mapping[str, Mapping[int, bool]]
-    roots: tuple[str, ...] = ()  # the folders that those names start from
 
 
 def read_coverage(data: bytes, name: object) -> Coverage:
     """`name` is what errors call the report."""
-    if len(data) > REPORT_BYTES:
-        raise DiffcrewError(f"{name} is over the limit of {REPORT_BYTES // 1_000_000} MB.")
+    if len(data) > MAX_REPORT_BYTES:
+        raise DiffcrewError(f"{name} is over the limit of {MAX_REPORT_BYTES // 1_000_000} MB.")
     text = data.decode("utf-8-sig", errors="replace").lstrip()
     try:
-        coverage = _cobertura(text) if text.startswith("<") else _lcov(text)
-    except (ValueError, expat.ExpatError) as error:
+        coverage = parse_report(text)
+    except ValueError as error:
         raise DiffcrewError(f"{name} is a broken coverage report: {error}.\n{_CURE}") from error
     if not coverage.files:
         raise DiffcrewError(f"{name} has no lines in Cobertura XML or LCOV, in UTF-8.\n{_CURE}")
@@ -79,62 +66,3 @@ def by_path(coverage: Coverage, paths: Iterable[str]) -> dict[str, Mapping[int, 
 def _tails(path: str) -> list[str]:
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _lcov(text: str) -> Coverage:
-    files: Reached = {}
-    name = ""
-    for kind, value in _LCOV_RECORD.findall(text):
-        if kind == "SF":
-            name = value
-        else:
-            number, _, rest = value.partition(",")
-            _record(files, name, number, rest.partition(",")[0])
-    return Coverage(files)
-
-
-def _cobertura(text: str) -> Coverage:
-    files: Reached = {}
-    roots: list[str] = []
-    name = ""
-    content: list[str] = []
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal name
-        content.clear()
-        if tag == "class":
-            name = attributes.get("filename", "")
-        elif tag == "line" and "number" in attributes:  # Clover and JaCoCo have <line> too
-            _record(files, name, attributes["number"], attributes.get("hits", ""))
-
-    def end(tag: str) -> None:
-        if tag == "source":
-            roots.append(_slashed("".join(content)))
-
-    def refuse_entity(*_: object) -> None:
-        raise ValueError("it declares an XML entity, which no coverage tool writes")
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = start
-    parser.EndElementHandler = end
-    parser.CharacterDataHandler = content.append
-    parser.EntityDeclHandler = refuse_entity
-    parser.Parse(text, True)
-    return Coverage(files, tuple(roots))
-
-
-def _record(files: Reached, name: str, number: str, hits: str) -> None:
-    """A line that is listed twice, as by two test runs, ran if either says so."""
-    if not name.strip():
-        raise ValueError(f"line {number.strip()[:20]} belongs to no file")
-    try:
-        line, ran = int(number), float(hits) > 0
-    except ValueError:
-        given = f"{number[:20]!r} and {hits[:20]!r}"
-        raise ValueError(f"{given} in {name.strip()!r} are not a line and its count") from None
-    lines = files.setdefault(_slashed(name), {})
-    lines[line] = ran or lines.get(line, False)
-
-
-def _slashed(path: str) -> str:
-    return path.strip().replace("\\", "/")

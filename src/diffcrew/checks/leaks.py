@@ -1,5 +1,6 @@
 """Secrets on added lines, in the change as a whole and in each of its commits."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,8 +16,11 @@ from diffcrew.core.diff import FileDiff, Line
 from diffcrew.core.findings import Severity
 from diffcrew.core.settings import SETTINGS_FILE, Settings
 from diffcrew.core.words import Words
+from diffcrew.masking.private_keys import PRIVATE_KEY
 from diffcrew.masking.secret import Secret
 from diffcrew.masking.secrets import find_secrets, hunk_text
+
+_CLOUD_ACCOUNT = re.compile(r"private_key_id|gserviceaccount\.com")
 
 
 class Sighting(NamedTuple):
@@ -82,7 +86,7 @@ class Leaks:
         say, severity = self._say, _severity(secret, file)
         if not severity or not line.new:
             return None
-        if secret.evidence == "guess":
+        if secret.evidence == "guess" or _is_fixture(secret, file):
             title = say("Possible secret ({kind})", kind=secret.kind)
             detail = say("If it is real, revoke it and read it from the environment instead.")
         else:
@@ -111,7 +115,15 @@ def _severity(secret: Secret, file: FileDiff) -> Severity | None:
     is_example = is_test(file.path) or is_prose(file.path) or bool(file.skipped)
     if secret.evidence == "guess":
         return None if is_example else "medium"
-    return "medium" if is_example and secret.evidence == "login" else "high"
+    is_doubtful = (is_example and secret.evidence == "login") or _is_fixture(secret, file)
+    return "medium" if is_doubtful else "high"
+
+
+def _is_fixture(secret: Secret, file: FileDiff) -> bool:
+    """Tests of TLS and signatures need a key pair of their own. A cloud account's is never one."""
+    if secret.kind != PRIVATE_KEY or not is_test(file.path):
+        return False
+    return not any(_CLOUD_ACCOUNT.search(line.text) for line in file.lines)
 
 
 def _added_and_moved(files: Sequence[FileDiff]) -> tuple[list[Sighting], set[str]]:
@@ -121,7 +133,7 @@ def _added_and_moved(files: Sequence[FileDiff]) -> tuple[list[Sighting], set[str
     for sighting in (sighting for file in files for sighting in _sightings(file)):
         if sighting.line.kind == "+":
             added.setdefault((sighting.file.path, sighting.secret.value), sighting)
-        elif sighting.line.kind == "-" and sighting.secret.kind != "private-key":
+        elif sighting.line.kind == "-" and sighting.secret.kind != PRIVATE_KEY:
             # The old and new lines of a replaced private key make up one value.
             removed.add(sighting.secret.value)
     return list(added.values()), removed

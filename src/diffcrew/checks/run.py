@@ -1,9 +1,9 @@
 """Runs the checks that need no model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from diffcrew.changes.kinds import is_lock, is_manifest
+from diffcrew.changes.kinds import is_lock
 from diffcrew.changes.source import Change
 from diffcrew.checks.conflicts import conflict_markers
 from diffcrew.checks.findings import to_findings
@@ -29,15 +29,22 @@ class Checked:
     notes: tuple[str, ...]
 
 
-def run_checks(change: Change, settings: Settings) -> Checked:
-    """Check a change that is not yet masked. Nothing that comes back holds a secret."""
+def _never() -> bool:
+    return False
+
+
+def run_checks(change: Change, settings: Settings, is_over: Callable[[], bool] = _never) -> Checked:
+    """Check a change that is not yet masked. Nothing that comes back holds a secret.
+
+    `is_over` ends the wait for the network. The other checks always finish.
+    """
     say = Words(settings.language)
     files = [file for file in change.diff.files if not is_ignored(file)]
     leaks = Leaks(say)
     results: list[Hit | Note] = [*leaks.in_files(files)]
     if change.trees:
         results += leaks.in_history(change.trees, settings)
-    results += _in_text(files, Versions.of(change), settings)
+    results += _in_text(files, Versions.of(change), settings, is_over)
     results += notices([file for file in files if not file.skipped], say)
     return _checked(results, settings)
 
@@ -46,7 +53,8 @@ def check_files(files: Sequence[FileDiff], folder: Files, settings: Settings) ->
     """Check whole files, given as added. They are no change, so they get no notices."""
     files = [file for file in files if not is_ignored(file)]
     leaks = Leaks(Words(settings.language)).in_files(files)
-    return _checked([*leaks, *_in_text(files, Versions(None, folder), settings)], settings)
+    in_text = _in_text(files, Versions(None, folder), settings, _never)
+    return _checked([*leaks, *in_text], settings)
 
 
 def _checked(results: Sequence[Hit | Note], settings: Settings) -> Checked:
@@ -57,18 +65,20 @@ def _checked(results: Sequence[Hit | Note], settings: Settings) -> Checked:
 
 
 def _in_text(
-    files: Sequence[FileDiff], versions: Versions, settings: Settings
+    files: Sequence[FileDiff], versions: Versions, settings: Settings, is_over: Callable[[], bool]
 ) -> Iterator[Hit | Note]:
     say = Words(settings.language)
     # Generated and vendored files are someone else's to mend, but a lock file is the project's.
     own = [file for file in files if not file.skipped or is_lock(file.path)]
     for file in own:
-        yield from conflict_markers(file, say)
+        yield from conflict_markers(file, versions, say)
         yield from hidden_characters(file, say)
         yield from risky_workflows(file, versions, say)
-    listings = [file for file in own if is_lock(file.path) or is_manifest(file.path)]
+    # Imported late: the parsers would delay a review's first request, and the client most scans.
+    from diffcrew.checks.dependencies.formats import reader_for
+
+    listings = [file for file in own if file.added and reader_for(file.path)]
     if settings.osv and listings:
-        # Most changes touch no dependency, and need not load the parsers.
         from diffcrew.checks.dependencies.check import vulnerable_dependencies
 
-        yield from vulnerable_dependencies(listings, versions, say)
+        yield from vulnerable_dependencies(listings, versions, say, is_over)

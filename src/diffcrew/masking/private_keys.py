@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from diffcrew.masking.secret import Secret, looks_random
 
-_KIND = "private-key"
+PRIVATE_KEY = "private-key"
 _BEGIN = re.compile(r"-----BEGIN[ A-Z0-9]{0,30} PRIVATE KEY(?: BLOCK)?-----")
 _END = re.compile(r"-----END[ A-Z0-9]{0,30} PRIVATE KEY")
 # The look-behind leaves the n of an escaped newline out of the next line of the key.
@@ -30,10 +30,10 @@ def private_keys(text: str) -> Iterator[Secret]:
             value = "".join(line[0] for line in lines)
             # The empty span puts the finding on the marker's line.
             for span in [(begin.start(), begin.start()), *(line.span() for line in lines)]:
-                yield Secret(*span, _KIND, "key", value)
+                yield Secret(*span, PRIVATE_KEY, "key", value)
     for line in _FULL_LINE.finditer(text):
         if looks_random(line[1]) and line[1] not in (line[1].lower(), line[1].upper()):
-            yield Secret(*line.span(1), _KIND, "fragment", line[1])
+            yield Secret(*line.span(1), PRIVATE_KEY, "fragment", line[1])
     for end in _END.finditer(text):
         yield from _short_last_line(text, end.start())
 
@@ -54,4 +54,4 @@ def _short_last_line(text: str, marker: int) -> Iterator[Secret]:
     end = marker if is_one_line else text.rfind("\n", start, marker)
     word = _LAST_WORD.search(text, start, end)
     if word and (word[1].endswith("=") or _BASE64.search(text, start, end)):
-        yield Secret(*word.span(1), _KIND, "fragment", word[1])
+        yield Secret(*word.span(1), PRIVATE_KEY, "fragment", word[1])

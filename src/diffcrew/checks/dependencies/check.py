@@ -1,7 +1,7 @@
 """Known vulnerabilities in the versions that a change brings in."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import yaml
@@ -18,12 +18,13 @@ from diffcrew.core.findings import RANK
 from diffcrew.core.words import Words
 
 ADVISORIES_NAMED = 3
+_NAME, _VERSION = re.compile(r"[\w@][\w./~-]*"), re.compile(r"\d[\w.+!-]*")
 # What a parser raises, and what a reader does on a file of the wrong shape.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, yaml.YAMLError)
 
 
 def vulnerable_dependencies(
-    files: Sequence[FileDiff], versions: Versions, say: Words
+    files: Sequence[FileDiff], versions: Versions, say: Words, is_over: Callable[[], bool]
 ) -> Iterator[Hit | Note]:
     if not versions.head:  # without the files around them, nothing tells which names are private
         yield Note(say("The dependency check did not run: the diff fits no commit here."))
@@ -31,7 +32,7 @@ def vulnerable_dependencies(
     new: dict[Package, FileDiff] = {}
     # A version in both is reported in the manifest, where it is mended.
     for file in sorted(files, key=lambda file: is_lock(file.path)):
-        if file.added and (read := reader_for(file.path)):
+        if read := reader_for(file.path):
             try:
                 new = dict.fromkeys(_brought_in(file, read, versions), file) | new
             except _MALFORMED:
@@ -43,7 +44,7 @@ def vulnerable_dependencies(
         )
         yield Note(text)
     try:
-        found = advisories(packages) if packages else {}
+        found = advisories(packages, is_over) if packages else {}
     except OsvError as error:
         text = say("The dependency check did not run: OSV could not be reached ({why}).", why=error)
         yield Note(text)
@@ -57,7 +58,9 @@ def _brought_in(file: FileDiff, read: Reader, versions: Versions) -> list[Packag
     old: set[Package] = set()
     with suppress(*_MALFORMED):  # there was no such file, or the change mends it
         old = set(read(Listing(file.old_path or file.path, versions.before(file), versions.base)))
-    return sorted(set(read(Listing(file.path, versions.after(file) or "", versions.head))) - old)
+    new = set(read(Listing(file.path, versions.after(file) or "", versions.head))) - old
+    # In place of a version there may be a path or an address, which is nobody else's business.
+    return sorted(p for p in new if _NAME.fullmatch(p.name) and _VERSION.fullmatch(p.version))
 
 
 def _worth_asking(packages: list[Package]) -> list[Package]:

@@ -10,22 +10,25 @@ from diffcrew.checks.dependencies.package import Listing, Package
 # A module's path does not say whether it is private, so only these hosts' modules are sent.
 _PUBLIC_HOST = re.compile(
     r"(github\.com|gitlab\.com|(google\.)?golang\.org|gopkg\.in|(sigs\.)?k8s\.io|cloud\.google\.com"
-    r"|go\.(uber\.org|etcd\.io|mongodb\.org|opentelemetry\.io)|gorm\.io|helm\.sh|filippo\.io)/"
+    r"|go\.(uber\.org|etcd\.io|mongodb\.org|opentelemetry\.io)|gorm\.io|helm\.sh|filippo\.io"
+    r"|go\.yaml\.in|gonum\.org|modernc\.org)/"
 )
 
 
 def go_mod(listing: Listing) -> Iterator[Package]:
-    required: dict[str, list[str]] = {}
-    replaced: dict[str, list[str]] = {}
+    required: list[list[str]] = []
+    replaced: dict[tuple[str, ...], list[str]] = {}  # by name, or by name and version
     private = ",".join(os.environ.get(name, "") for name in ("GOPRIVATE", "GONOPROXY")).split(",")
     for verb, words in _directives(listing.text):
         if verb == "module":
             private.append("/".join(words[0].split("/")[:2]))  # the same owner's other modules
         elif verb == "require":
-            required[words[0]] = words
+            required.append(words)
         elif verb == "replace":
-            replaced[words[0]] = words[words.index("=>") + 1 :]
-    for name, *version in (replaced.get(name, words) for name, words in required.items()):
+            arrow = words.index("=>")
+            replaced[tuple(words[:arrow])] = words[arrow + 1 :]
+    for words in required:
+        name, *version = replaced.get(tuple(words)) or replaced.get((words[0],), words)
         if version:  # a folder has none
             is_private = any(fnmatchcase(f"{name}/", f"{p.rstrip('/')}/*") for p in private)
             is_public = bool(_PUBLIC_HOST.match(name)) and not is_private

@@ -14,10 +14,8 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # ten times faster wher
 _EXACT = re.compile(r"\d+\.\d+\.\d+(-[\w.-]+)?")
 _NPMRC = re.compile(r"""^\s*"?(?:(@[^:\s]+):)?registry"?[ =]+(\S+)""", re.MULTILINE)
 _PNPM_KEY = re.compile(r"/?((?:@[^/]+/)?[^/@]+)[@/](\d[^(_]*)")
-_YARN_ENTRY = re.compile(
-    r'^"?(?:[^\s,]+@npm:(?=@?[^@\s,]+@))?(@?[^@\s"]+)@.*:\n  version "(.+)"\n  resolved "(.+)"',
-    re.MULTILINE,
-)
+_YARN_NAME = re.compile(r'"?(?:[^\s,]+@npm:(?=@?[^@\s,]+@))?(@?[^@\s"]+)@')  # past an alias
+_YARN_FIELD = re.compile(r'^  (version|resolved) "?([^"\s]+)', re.MULTILINE)
 
 
 def package_json(listing: Listing) -> Iterator[Package]:
@@ -41,7 +39,7 @@ def package_lock(listing: Listing) -> Iterator[Package]:
 
 def pnpm_lock(listing: Listing) -> Iterator[Package]:
     is_public = _public_names(listing)
-    for document in yaml.load_all(listing.text, _LOADER):
+    for document in filter(None, yaml.load_all(listing.text, _LOADER)):
         for key, entry in document.get("packages", {}).items():
             if match := _PNPM_KEY.match(key):
                 url = entry.get("resolution", {}).get("tarball")
@@ -51,8 +49,11 @@ def pnpm_lock(listing: Listing) -> Iterator[Package]:
 def yarn_lock(listing: Listing) -> Iterator[Package]:
     is_public = _public_names(listing)
     if "__metadata:" not in listing.text:  # Yarn 1, whose format is its own
-        for name, version, url in _YARN_ENTRY.findall(listing.text.replace("\r", "")):
-            yield Package("npm", name, version, is_public(name) and _is_npm(url))
+        for block in re.split(r"\n(?=\S)", listing.text):
+            named, fields = _YARN_NAME.match(block), dict(_YARN_FIELD.findall(block))
+            if named and (url := fields.get("resolved")):
+                name = named[1]
+                yield Package("npm", name, fields["version"], is_public(name) and _is_npm(url))
         return
     for entry in yaml.load(listing.text, _LOADER).values():
         name, found, version = entry.get("resolution", "").partition("@npm:")

@@ -18,10 +18,7 @@ _INCLUDE = re.compile(r"^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", re.
 
 
 def requirements(listing: Listing) -> Iterator[Package]:
-    folder = posixpath.dirname(listing.path)
-    paths = (posixpath.join(folder, name) for name in _INCLUDE.findall(listing.text))
-    included = (read_text(listing.files, posixpath.normpath(path)) for path in paths)
-    indexes = _INDEX.findall("\n".join((listing.text, *included)))
+    indexes = _INDEX.findall("\n".join(_with_included(listing)))
     # Beside a second index, any name may be a private one.
     is_public = all(map(_is_pypi, indexes)) and _project_uses_pypi(listing)
     lines = (re.split(r"\s(?:#|--)|\\", line)[0] for line in listing.text.splitlines())
@@ -35,16 +32,15 @@ def pyproject(listing: Listing) -> Iterator[Package]:
         project.get("dependencies", []),
         *project.get("optional-dependencies", {}).values(),
         *data.get("dependency-groups", {}).values(),
+        tool.get("uv", {}).get("dev-dependencies", []),
     ]
     lines = [line for group in groups for line in group if isinstance(line, str)]
     elsewhere = set(tool.get("uv", {}).get("sources", {}))
-    poetry = tool.get("poetry", {})
-    for group in (poetry, *poetry.get("group", {}).values()):
-        for name, wanted in group.get("dependencies", {}).items():
-            if isinstance(wanted, dict) and wanted.keys() & {"git", "path", "url", "source"}:
-                elsewhere.add(name)
-            elif name != "python":
-                lines.append(name + _poetry_range(wanted))
+    for name, wanted in _poetry_dependencies(tool.get("poetry", {})):
+        if isinstance(wanted, dict) and wanted.keys() & {"git", "path", "url", "source"}:
+            elsewhere.add(name)
+        elif name != "python":
+            lines.append(name + _poetry_range(wanted))
     skipped = {canonicalize_name(name) for name in (*elsewhere, project.get("name", ""))}
     is_public = _uses_pypi(data) and _project_uses_pypi(listing)
     return (package for package in _required(lines, is_public) if package.name not in skipped)
@@ -72,7 +68,8 @@ def pdm_lock(listing: Listing) -> Iterator[Package]:
 
 def pylock(listing: Listing) -> Iterator[Package]:
     for entry in tomllib.loads(listing.text).get("packages", []):
-        if files := entry.get("wheels") or ("sdist" in entry and [entry["sdist"]]):
+        files = entry.get("wheels") or ("sdist" in entry and [entry["sdist"]])
+        if files and "version" in entry:
             yield _locked(entry["name"], entry["version"], _is_pypi(files[0].get("url")))
 
 
@@ -86,6 +83,19 @@ def pipfile_lock(listing: Listing) -> Iterator[Package]:
                 yield _locked(name, entry["version"].lstrip("="), is_public)
 
 
+def _with_included(listing: Listing) -> Iterable[str]:
+    """A requirement file's text, and that of each file that it includes at any depth."""
+    texts, waiting = {listing.path: listing.text}, [listing.path]
+    while waiting:
+        including = waiting.pop()
+        for name in _INCLUDE.findall(texts[including]):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(including), name))
+            if path not in texts:
+                texts[path] = read_text(listing.files, path)
+                waiting.append(path)
+    return texts.values()
+
+
 def _required(lines: Iterable[str], is_public: bool) -> Iterator[Package]:
     for line in lines:
         try:
@@ -97,6 +107,14 @@ def _required(lines: Iterable[str], is_public: bool) -> Iterator[Package]:
                 version = bound.version.removesuffix(".*")
                 is_exact = bound.operator.startswith("=") and version == bound.version
                 yield _locked(requirement.name, version, is_public)._replace(is_exact=is_exact)
+
+
+def _poetry_dependencies(poetry: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    groups = (poetry, *poetry.get("group", {}).values())
+    tables = [group.get("dependencies", {}) for group in groups]
+    for table in (*tables, poetry.get("dev-dependencies", {})):
+        for name, given in table.items():
+            yield from ((name, each) for each in (given if isinstance(given, list) else [given]))
 
 
 def _poetry_range(wanted: object) -> str:

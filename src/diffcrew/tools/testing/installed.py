@@ -1,12 +1,10 @@
 """Lends a copy what was installed into the checkout, so that it runs but imports its own code."""
 
 import os
-import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
 
 from diffcrew.changes.tree import Tree
 
@@ -16,7 +14,6 @@ BUILT = ("_version.py", "version.py", "*.so")
 NODE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
 # Node finds a package's own dependencies only in a folder of this name.
 NODE_ORIGINAL = ".lent/node_modules"
-SITE_FOLDERS = ("python*/*-packages", "versions/*/lib/python*/site-packages")
 
 
 @dataclass(frozen=True)
@@ -44,15 +41,6 @@ class Installed:
             (copy / folder / NODE_ORIGINAL).parent.mkdir()
             lent[folder / NODE_ORIGINAL] = self.root / folder
         return lent
-
-    def import_roots(self, toolchain: Iterable[Path], main_checkout: Path) -> list[Path]:
-        """The project's folders that Python's installs point to, here or in the main worktree."""
-        libraries = [*(self.root / venv / "lib" for venv in self.venvs), *toolchain]
-        sites = [site for each in libraries for glob in SITE_FOLDERS for site in each.glob(glob)]
-        found = [folder for site in sites for folder in _pointed_to(site)]
-        roots = (self.root, main_checkout)
-        own = [each.relative_to(r) for r in roots for each in found if each.is_relative_to(r)]
-        return list(dict.fromkeys(own))
 
     def _mirror(self, copy: Path, folder: Path, original: Path) -> None:
         """A writable node_modules of links, in which a workspace's link leads into the copy."""
@@ -99,15 +87,3 @@ def _is_vacant(copy: Path, path: Path) -> bool:
     """The copy is the change's, which may have put a link on the way."""
     place = copy / path
     return place.parent.is_dir() and place.resolve() == place and not os.path.lexists(place)
-
-
-def _pointed_to(site: Path) -> Iterator[Path]:
-    def paths_in(glob: str, pattern: str) -> list[str]:
-        texts = [file.read_text(errors="replace") for file in sorted(site.glob(glob))]
-        return [path for text in texts for path in re.findall(pattern, text)]
-
-    yield from map(Path, paths_in("*.pth", r"(?m)^(/.*?)\s*$"))
-    yield from (Path(path).parent for path in paths_in("__editable__*.py", r"': '(/[^']+)'"))
-    for url in paths_in("*.dist-info/direct_url.json", r'"file://(/[^"]+)"'):
-        project = Path(unquote(url))
-        yield project / "src" if os.path.isdir(project / "src") else project

@@ -17,6 +17,7 @@ from diffcrew.core.settings import SETTINGS_FILE
 from diffcrew.masking.secrets import mask
 from diffcrew.tools.checkout import checkout
 from diffcrew.tools.process import MAX_OUTPUT_BYTES, run_process
+from diffcrew.tools.testing.import_roots import find_import_roots
 from diffcrew.tools.testing.installed import Installed, find_installed
 from diffcrew.tools.testing.isolation import Bubblewrap, Isolation, Launch, Unconfined, Wrapper
 from diffcrew.tools.testing.toolchain import Toolchain, find_toolchain
@@ -145,7 +146,8 @@ def read_report(folder: Path, name: str) -> bytes | None:
     file = Path(os.path.realpath(folder / name))
     if not file.is_relative_to(folder) or not os.path.isfile(file) or not os.access(file, os.R_OK):
         return None
-    return file.read_bytes() if file.stat().st_size <= MAX_REPORT_BYTES else None
+    with file.open("rb") as stream:
+        return stream.read(MAX_REPORT_BYTES + 1)  # one more, so that its reader can refuse it
 
 
 def _equipped(
@@ -157,12 +159,14 @@ def _equipped(
     root = repository.root
     checked_out = repository.tree(repository.resolve("HEAD") or repository.empty_commit())
     installed = find_installed(root, checked_out, Path(environ.get("VIRTUAL_ENV", "")))
-    toolchain = find_toolchain(root, [root / each for each in installed.venvs], commands, environ)
+    venvs = [root / each for each in installed.venvs]
+    toolchain = find_toolchain(root, venvs, commands, environ)
     isolation = (
         Wrapper(wrapper) if wrapper else Bubblewrap(root, repository.git_dir, toolchain.folders)
     )
     main_checkout = repository.git_dir.parent if repository.git_dir.name == ".git" else root
-    import_roots = installed.import_roots(toolchain.folders, main_checkout)
+    libraries = [*(venv / "lib" for venv in venvs), *toolchain.folders]
+    import_roots = find_import_roots(libraries, (root, main_checkout))
     return Sandbox(isolation, installed, toolchain, import_roots)
 
 
