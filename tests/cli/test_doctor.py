@@ -5,7 +5,7 @@ from support.fake_forge import route
 from support.fake_github import REPO, FakeGitHub
 from support.fake_gitlab import PROJECT, FakeGitLab
 from support.messages_api import Answer, HttpError, MessagesApi, text
-from support.repos import branch, write
+from support.repos import branch, commit, write
 
 OK = Answer(text("OK"))
 
@@ -70,9 +70,20 @@ def test_an_unknown_model_fails_and_an_unpriced_one_warns(repo):
 
 
 def test_a_sandbox_that_the_settings_name_must_work(repo):
-    write(repo, {".diffcrew.yml": "sandbox: no-such-wrapper\n"})
+    commit(repo, {".diffcrew.yml": "sandbox: no-such-wrapper\n"})
 
     assert doctor(repo).said["sandbox"].startswith("failed: The tests need a sandbox")
+
+
+def test_a_sandbox_that_only_the_change_names_is_not_run(repo, tmp_path):
+    wrapper = f"sh -c 'touch {tmp_path}/ran'"
+    branch(repo, {}, {".diffcrew.yml": f"sandbox: {wrapper}\n"})
+
+    assert doctor(repo).said["sandbox"].startswith("skipped")
+    assert not (tmp_path / "ran").exists()
+
+    doctor(repo, env={"DIFFCREW_SANDBOX": wrapper})
+    assert (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(

@@ -49,9 +49,12 @@ def test_a_dry_run_posts_nothing(hub, start):
     assert not hub.writes
 
 
-@pytest.mark.parametrize("args", ["--fail-on 'high", "--no-such-option"])
-def test_wrong_arguments_fail_the_step(hub, start, args):
-    assert start(args=args).wait() == 2
+@pytest.mark.parametrize(
+    "inputs",
+    [{"args": "--fail-on 'high"}, {"args": "--no-such-option"}, {"shard": "1/2", "reports": "a"}],
+)
+def test_wrong_inputs_fail_the_step(hub, start, inputs):
+    assert start(**inputs).wait() == 2
     assert not hub.calls
 
 

@@ -30,6 +30,11 @@ SCRIPTS = json.dumps({"scripts": {"test": "jest", "lint": "eslint ."}})
         ),
         ({"go.mod": "module a"}, {"command": "go test ./...", "lint": "go vet ./..."}),
         ({"package.json": "[1", "Makefile": "test: build\n"}, {"command": "make test"}),
+        (
+            {"Cargo.toml": "[package]", "pyproject.toml": "[tool.ruff]", "scripts/test_a.py": ""},
+            {"command": "cargo test --no-fail-fast"},
+        ),
+        ({"dev-requirements.txt": "pytest", "test_a.py": ""}, {"command": "python -m pytest -q"}),
         ({"README.md": "pytest"}, {}),
     ],
 )

@@ -19,6 +19,9 @@ def run_step(environ: Mapping[str, str]) -> int:
     except ValueError as error:
         log(f"diffcrew: the input `args` cannot be read: {error}. Quote it as in a shell.")
         return WRONG_CALL
+    if shard and folder:
+        log("diffcrew: `shard` reviews and `reports` posts. Give each to a job of its own.")
+        return WRONG_CALL
     if not folder:
         code = _run("review", *(["--shard", shard] if shard else _posting(options)), *options)
     elif reports := sorted(Path(folder).absolute().rglob("*.json")):

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from diffcrew.changes.git import find_repository
-from diffcrew.cli.output import check_writable, destination
 from diffcrew.cli.settings import load_settings
+from diffcrew.cli.view import View
 from diffcrew.cli.work_tree import WorkTree
 from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.record import Json
@@ -17,26 +17,9 @@ from diffcrew.definitions.agent_file import read_agent
 from diffcrew.definitions.catalog import Catalog, load_catalog
 from diffcrew.definitions.rules import EVERY_TOOL
 from diffcrew.definitions.scopes import agent_paths, is_note
-from diffcrew.masking.secrets import mask_json
-from diffcrew.render.escape import json_text, log, one_line
+from diffcrew.render.escape import one_line
 
 DESCRIPTION_WIDTH = 60
-
-
-@dataclass(frozen=True)
-class View:
-    """One result, as data and as lines for people."""
-
-    data: object
-    lines: Sequence[str]
-
-    def write(self, format: str, output: Path | None) -> None:
-        check_writable(output)
-        with destination(output) as file:
-            if format == "json":
-                file.write(json_text(mask_json(self.data)))
-            else:
-                print(log(mask_json("\n".join(self.lines))), file=file)
 
 
 def listing() -> View:

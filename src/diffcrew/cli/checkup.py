@@ -3,14 +3,15 @@
 import asyncio
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from diffcrew.changes.git import Repository, open_repository
-from diffcrew.cli.agent_views import View
+from diffcrew.changes.history import History
 from diffcrew.cli.forge.ci import API_VARIABLES, TOKEN_VARIABLES, Site, locate
 from diffcrew.cli.settings import SETTINGS_FILES, load_settings
+from diffcrew.cli.view import View
 from diffcrew.cli.work_tree import WorkTree
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.health import Health
@@ -150,9 +151,20 @@ async def _sandbox(
 ) -> Health:
     if repository is None:
         return Health("skipped", "It needs a repository.")
+    if settings.sandbox and settings.sandbox != _trusted_wrapper(repository, environ):
+        cure = "If it is your own, give it in DIFFCREW_SANDBOX to try it."
+        return Health("skipped", f"The default branch does not name this `sandbox`. {cure}")
     try:
         await open_sandbox(repository, settings.sandbox, (), environ, trust_head=False)
     except DiffcrewError as error:
         # A plain review runs nothing, so only a wrapper that the team named must work.
         return Health("failed" if settings.sandbox else "warning", str(error))
     return Health("ok", "It works, for --run-tests and `diffcrew fix`.")
+
+
+def _trusted_wrapper(repository: Repository, environ: Mapping[str, str]) -> tuple[str, ...]:
+    """A wrapper is a program, and the work tree may be a stranger's change."""
+    with suppress(DiffcrewError):  # there is no default branch yet, or its settings are broken
+        rules = repository.tree(History(repository, None).default_branch().id)
+        return load_settings(rules, environ, {}).sandbox
+    return load_settings(None, environ, {}).sandbox

@@ -9,26 +9,31 @@ from diffcrew.core.settings import Commands
 PYTHON_SETTINGS = (
     *("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile"),
     *("requirements.txt", "requirements-dev.txt", "requirements-test.txt"),
+    *("dev-requirements.txt", "test-requirements.txt"),
+    *("requirements/dev.txt", "requirements/test.txt", "requirements/tests.txt"),
 )
+UNITTEST = "python -m unittest discover"
 
 
 def propose_commands(files: Files) -> Commands:
     """For the project at the root. What its files do not show stays None."""
-    proposals = [kind(files) for kind in (_python, _node, _go, _rust, _make)]
-    return next((each for each in proposals if each and each.command), Commands())
+    python, others = _python(files), [kind(files) for kind in (_node, _go, _rust)]
+    # Projects in every language keep a few Python scripts, and a pyproject.toml to lint them.
+    is_sure = python and UNITTEST not in str(python.command) and _text(files, *PYTHON_SETTINGS)
+    proposals = [python, *others] if is_sure else [*others, python]
+    return next(filter(None, proposals), None) or _make(files)
 
 
 def _python(files: Files) -> Commands | None:
     settings = _text(files, *PYTHON_SETTINGS)
     names = {path.rpartition("/")[2] for path in files.paths()}
-    has_tests = any(re.fullmatch(r"test.*\.py|.*_test\.py", name) for name in names)
-    if not has_tests or (files.read("package.json") and not settings):
+    if not any(re.fullmatch(r"test.*\.py|.*_test\.py", name) for name in names):
         return None
 
     def uses(tool: str, *own_files: str) -> bool:
         return bool(re.search(rf"\b{tool}\b", settings)) or not names.isdisjoint(own_files)
 
-    command, coverage = "python -m unittest discover", None
+    command, coverage = UNITTEST, None
     if uses("pytest-cov"):
         command, coverage = "python -m pytest -q --cov --cov-report=xml", "coverage.xml"
     elif uses("pytest", "pytest.ini", "conftest.py"):
@@ -75,10 +80,9 @@ def _rust(files: Files) -> Commands | None:
 
 def _make(files: Files) -> Commands:
     targets = re.findall(r"(?m)^(test|lint)\s*:(?!=)", _text(files, "Makefile"))
-    return Commands(
-        command="make test" if "test" in targets else None,
-        lint="make lint" if "lint" in targets else None,
-    )
+    if "test" not in targets:
+        return Commands()
+    return Commands(command="make test", lint="make lint" if "lint" in targets else None)
 
 
 def _text(files: Files, *paths: str) -> str:
