@@ -1,7 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its generated parts are fresh.
-
-tests/ship runs the workflows and the recipes for other CI.
-"""
+"""The manual's examples run, its links lead somewhere, and its generated parts are fresh."""
 
 import os
 import re
@@ -9,6 +6,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import jsonschema
@@ -20,23 +18,65 @@ from support import reviewers
 from support.carts import BUG, shop
 from support.cli import diffcrew
 from support.fake_github import FakeGitHub
+from support.manual import BLOCKS, PAGES, ROOT
 from support.messages_api import KEY, Answer, MessagesApi, text
-from support.repos import commit, git, write
+from support.repos import commit
 
-ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 FILES = {"src/app.py": "x = 1\n", ".env": "DEBUG=1\n"}
+# The blocks that a test of their own runs: how many of them a section has, and where that test is.
+RUN_BY = {
+    ("README.md", ""): (2, "docs/test_installing.py"),
+    ("README.md", "On pull requests"): (1, "ship/test_package.py"),
+    ("README.md", "On a laptop"): (1, "docs/test_installing.py"),
+    ("docs/checks.md", "pre-commit"): (1, "docs/test_installing.py"),
+    ("docs/action.md", "Running the project's tests"): (1, "docs/test_installing.py"),
+    ("docs/action.md", "Forks"): (2, "ship/test_workflows.py"),
+    ("docs/action.md", "Sharding"): (1, "ship/test_workflows.py"),
+    ("docs/other-ci.md", "The image"): (1, "ship/test_recipes.py"),
+    ("docs/other-ci.md", "Jenkins"): (1, "ship/test_recipes.py"),
+    ("docs/other-ci.md", "CircleCI"): (1, "ship/test_recipes.py"),
+    ("docs/other-ci.md", "Buildkite"): (1, "ship/test_recipes.py"),
+    ("docs/other-ci.md", "GitLab CI"): (1, "ship/test_recipes.py"),
+    ("docs/other-ci.md", "Anywhere else"): (1, "ship/test_recipes.py"),
+    ("docs/other-ci.md", "A company's own CA"): (2, "ship/test_recipes.py"),
+}
+# By how they start: a sample of output, two diagrams, and the record of a measurement.
+NO_EXAMPLES = ("High: ", "Settings -> ", "cli > ", "DIFFCREW=diffcrew python yardstick/")
+GENERATED = "docs/command-line.md"
 
 
-def examples(language, is_wanted):
-    return [
-        pytest.param(code, id=f"{page.name}-{index}")
-        for page in PAGES
-        for index, code in enumerate(
-            re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
-        )
-        if is_wanted(code)
-    ]
+def is_shell(block):
+    return block.language == "sh" and re.search(r"(?m)^diffcrew ", block.code)
+
+
+def is_settings(block):
+    return block.language == "yaml" and (block.page, block.heading) not in RUN_BY
+
+
+def is_agent(block):
+    return block.language == "markdown" and block.code.startswith("---")
+
+
+def examples(is_wanted):
+    wanted = filter(is_wanted, BLOCKS)
+    return [pytest.param(block.code, id=f"{block.page}#{block.heading}") for block in wanted]
+
+
+def test_every_example_is_run_by_some_test():
+    others = Counter(
+        (block.page, block.heading)
+        for block in BLOCKS
+        if not (is_shell(block) or is_settings(block) or is_agent(block))
+        and not (block.page == GENERATED or block.code.startswith(NO_EXAMPLES))
+    )
+
+    assert others == {section: count for section, (count, _) in RUN_BY.items()}, (
+        "Write a test that runs the block, and list it in RUN_BY."
+    )
+    for (page, heading), (_, test) in RUN_BY.items():
+        source = (ROOT / "tests" / test).read_text("utf-8")
+        assert f'"{page}"' in source
+        assert f'"{heading}"' in source
 
 
 def respond(request):
@@ -47,7 +87,7 @@ def respond(request):
 
 
 @pytest.mark.skipif(not shutil.which("jq") and "CI" not in os.environ, reason="needs jq")
-@pytest.mark.parametrize("code", examples("sh", lambda code: re.search(r"(?m)^diffcrew ", code)))
+@pytest.mark.parametrize("code", examples(is_shell))
 def test_a_shell_example_runs(repo, code):
     shop(repo, before=FILES)
     with MessagesApi(respond) as api, FakeGitHub(repo) as hub:
@@ -70,11 +110,7 @@ def test_a_shell_example_runs(repo, code):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def is_settings(code):
-    return not {"jobs", "hooks", "steps", "version", "review"} & set(yaml.safe_load(code))
-
-
-@pytest.mark.parametrize("code", examples("yaml", is_settings))
+@pytest.mark.parametrize("code", examples(is_settings))
 def test_a_settings_example_loads_and_fits_the_schema(repo, code):
     agent = "---\nname: sql-reviewer\ndescription: Checks SQL.\n---\nCheck SQL.\n"
     shop(repo, before={".diffcrew.yml": code, ".claude/agents/sql.md": agent})
@@ -83,33 +119,13 @@ def test_a_settings_example_loads_and_fits_the_schema(repo, code):
     jsonschema.validate(yaml.safe_load(code), Settings.model_json_schema())
 
 
-@pytest.mark.parametrize("code", examples("markdown", lambda code: code.startswith("---")))
+@pytest.mark.parametrize("code", examples(is_agent))
 def test_an_agent_example_passes_its_check(repo, code):
     commit(repo, {".claude/agents/example.md": code})
 
     result = diffcrew(repo, "agents", "check")
 
     assert (result.code, "warning:" in result.out) == (0, False), result.out
-
-
-def test_the_readmes_workflow_is_the_one_that_init_writes():
-    shipped = (ROOT / "src/diffcrew/cli/templates/workflow.yml").read_text()
-
-    assert f"```yaml\n{shipped}```" in (ROOT / "README.md").read_text()
-
-
-def test_the_readmes_first_command_and_uvx_work_in_a_fresh_clone(repo):
-    tracked = git(ROOT, "ls-files", "-z").split("\0")
-    commit(repo, {name: (ROOT / name).read_bytes() for name in tracked if (ROOT / name).is_file()})
-    write(repo, {"src/diffcrew/example.py": "x = 1\n"})
-    commit(repo, {})
-    readme = (ROOT / "README.md").read_text()
-    commands = [re.search(rf"(?m)^{start} .*", readme)[0] for start in ("python3", "uvx")]
-
-    done = subprocess.run(" && ".join(commands), shell=True, cwd=repo, capture_output=True)
-
-    assert done.returncode == 0, done.stderr.decode()
-    assert done.stdout.count(b"src/diffcrew/example.py") >= 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,7 +8,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from support.manual import ROOT, WORKFLOW, copy_of_project
+from support.manual import ROOT, WORKFLOW, copy_of_project, examples
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
@@ -54,4 +54,4 @@ def test_our_own_workflow_is_the_users_with_the_action_of_the_base():
 
 
 def test_the_readme_shows_the_workflow_that_init_writes():
-    assert f"```yaml\n{WORKFLOW}```" in (ROOT / "README.md").read_text("utf-8")
+    assert examples("README.md", "On pull requests") == [WORKFLOW]

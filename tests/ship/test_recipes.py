@@ -12,7 +12,7 @@ import yaml
 
 from support import docker, fake_github, fake_gitlab
 from support.company_host import CompanyHost
-from support.manual import examples
+from support.manual import examples, steps_of_our_ci
 from support.messages_api import KEY
 from support.repos import git
 from support.shop import Shop
@@ -32,18 +32,21 @@ def recipe(name):
     return text
 
 
-def run_job(shop, host, script, origin, variables):
-    checkout, programs = shop.folder / "checkout", shop.folder / "bin"
-    git(shop.folder, "clone", "--quiet", "--depth=1", shop.repo.as_uri(), "checkout")
-    git(checkout, "remote", "set-url", "origin", origin)
+def path_with_docker(folder):
+    programs = folder / "bin"
     programs.mkdir()
     stand_in = shlex.join([sys.executable, "-I", docker.__file__])
     (programs / "docker").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
     (programs / "docker").chmod(0o755)
+    return os.pathsep.join([str(programs), str(Path(sys.executable).parent), os.environ["PATH"]])
+
+
+def run_job(shop, host, script, origin, variables):
+    checkout = shop.folder / "checkout"
+    git(shop.folder, "clone", "--quiet", "--depth=1", shop.repo.as_uri(), "checkout")
+    git(checkout, "remote", "set-url", "origin", origin)
     environment = {
-        "PATH": os.pathsep.join(
-            [str(programs), str(Path(sys.executable).parent), os.environ["PATH"]]
-        ),
+        "PATH": path_with_docker(shop.folder),
         "ANTHROPIC_API_KEY": KEY,
         "ANTHROPIC_BASE_URL": host.url,
         "CA_BUNDLE": str(host.ca_file),
@@ -55,6 +58,16 @@ def run_job(shop, host, script, origin, variables):
         capture_output=True,
         text=True,
     )
+
+
+def test_the_image_is_built_as_in_our_ci_and_reviews_a_mounted_clone(shop):
+    build, run = recipe("The image").splitlines()
+    environment = os.environ | {"PATH": path_with_docker(shop.folder)}
+
+    job = subprocess.run(run, shell=True, cwd=shop.repo, env=environment, capture_output=True)
+
+    assert build.partition("#")[0].strip() in steps_of_our_ci()
+    assert (job.returncode, b"cart.py" in job.stdout) == (0, True), job.stderr
 
 
 @pytest.mark.parametrize("ci", ["Jenkins", "CircleCI", "Buildkite", "Anywhere else"])

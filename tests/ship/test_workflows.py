@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+import yaml
 
 from support.act import act
 from support.manual import WORKFLOW, examples
@@ -67,6 +68,15 @@ def test_shards_become_one_comment_and_one_check(shop, hub, run):
     assert (len(shop.pull.comments), len(hub.checks), shop.verdict) == (1, 1, "failure")
     assert sorted(thread["path"] for thread in shop.pull.threads) == ["cart.py", "orders.py"]
     assert "Missing" not in shop.summary
+
+
+@pytest.mark.parametrize("label", ["diffcrew", "bug"])
+def test_only_our_label_sets_off_the_second_workflow(shop, hub, run, label):
+    first, second = examples("docs/action.md", "Forks")
+    event = hub.pull_event(shop.pull, "labeled", label={"name": label})
+
+    assert ("Job succeeded" in run(first, "pull_request", event)) == (label == "diffcrew")
+    assert f"workflows: [{yaml.safe_load(first)['name']}]" in second
 
 
 def test_the_label_has_a_fork_reviewed_once(shop, run):
