@@ -37,7 +37,7 @@ class Poster:
     def command(self, text):
         publisher = self.publisher()
         publisher.record(
-            parse_command(text, "maintainer"), GitHub(self.hub.url, "o/r", TOKEN).pull(1)
+            [parse_command(text, "maintainer")], GitHub(self.hub.url, "o/r", TOKEN).pull(1)
         )
         return publisher
 

@@ -28,7 +28,7 @@ def test_a_merge_request_gets_one_note_one_discussion_and_a_status(shop, lab):
     lab.fail("POST .*/discussions", 502, stored=True)
     assert pipeline(shop).code == 1
     assert [status["state"] for status in lab.statuses] == ["running", "failed"]
-    assert "/diffcrew dismiss" not in shop.summary
+    assert f"`/diffcrew dismiss {shop.finding_id()}` and run the job again" in shop.summary
 
     commit(shop.repo, FIXED_CART)
     pipeline(shop, env={"DIFFCREW_RESOLVE_THREADS": "true"})
@@ -115,3 +115,51 @@ def test_a_copy_of_a_discussion_is_deleted(shop):
     pipeline(shop)
 
     assert shop.pull.threads == [first]
+
+
+@pytest.mark.parametrize("in_thread", [False, True])
+def test_a_members_dismissal_holds_from_the_next_run(shop, lab, in_thread):
+    pipeline(shop)
+    words = "it is meant" if in_thread else shop.finding_id()
+    note = lab.add_comment(shop.pull, f"/diffcrew dismiss {words}", "maintainer")
+    if in_thread:
+        note["in_reply_to_id"] = shop.pull.threads[0]["id"]
+
+    results = [pipeline(shop), pipeline(shop)]
+
+    assert [(result.code, result.requests) for result in results] == [(0, [])] * 2
+    assert "Dismissed by maintainer" in shop.pull.threads[0]["body"]
+
+
+def test_an_override_passes_the_commit_that_it_was_written_for_alone(shop, lab):
+    pipeline(shop)
+    lab.add_comment(shop.pull, "/diffcrew override a hotfix", "maintainer")
+    assert (pipeline(shop).code, shop.verdict) == (0, "success")
+    assert "maintainer passed this commit: a hotfix" in shop.summary
+
+    commit(shop.repo, {"notes.md": "More.\n"})
+
+    assert (pipeline(shop).code, shop.verdict) == (1, "failed")
+
+
+def test_notes_of_outsiders_wrong_ones_and_a_pause_change_nothing(shop, lab):
+    pipeline(shop)
+    for by in ("reporter", "stranger"):
+        lab.add_comment(shop.pull, f"/diffcrew dismiss {shop.finding_id()}", by)
+        lab.add_comment(shop.pull, "/diffcrew override mine", by)
+    for words in ("pause", "override", "dismiss 00000000"):
+        lab.add_comment(shop.pull, f"/diffcrew {words}", "maintainer")
+
+    result = pipeline(shop)
+
+    assert (result.code, len(shop.pull.comments)) == (1, 8)
+    assert "`dismiss` by maintainer is ignored" in result.err
+
+
+def test_publish_follows_an_override_too(shop, lab):
+    report = shop.folder / "report.json"
+    pipeline(shop, "review", "--format=json", f"--output={report}")
+    lab.add_comment(shop.pull, "/diffcrew override a hotfix", "maintainer")
+
+    assert (pipeline(shop, "publish", report).code, shop.verdict) == (0, "success")
+    assert "Passed by override" in shop.summary

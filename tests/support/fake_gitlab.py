@@ -23,7 +23,9 @@ class FakeGitLab(FakeForge):
     def __init__(self, repo, port=0):
         super().__init__(repo, "/api/v4", port)
         self.login, self.statuses, self.may_write = "project_42_bot", [], True
-        self._starts = {}
+        self._versions = {}
+        self.roles = {"owner": 50, "maintainer": 40, "author": 30, "reporter": 20}
+        self._users = []
 
     def pipeline(self, request):
         """The variables of a merge request's job."""
@@ -70,6 +72,16 @@ class FakeGitLab(FakeForge):
     def get_branch(self, call, name):
         return {"name": name, "commit": {"id": git(self.repo, "rev-parse", f"refs/heads/{name}")}}
 
+    @route("GET", PROJECT + "/members/all/{user_id}")
+    def get_member(self, call, user_id):
+        if (name := self._users[int(user_id)]) not in self.roles:
+            raise Refusal(404, "404 Not found")
+        return {"username": name, "access_level": self.roles[name]}
+
+    @route("GET", REQUEST + "/versions")
+    def list_versions(self, call, iid):
+        return [self._version(self.pull(iid))]
+
     @route("PUT", REQUEST)
     def remove_label(self, call, iid):
         self.pull(iid).labels.remove(call.body["remove_labels"])
@@ -100,7 +112,7 @@ class FakeGitLab(FakeForge):
     def list_discussions(self, call, iid):
         notes = self.pull(iid).comments + self.pull(iid).threads
         discussions = {}
-        for note in notes:
+        for note in sorted(notes, key=lambda note: note["id"]):
             discussions.setdefault(note.get("in_reply_to_id", note["id"]), []).append(note)
         return self.page(call, [{"id": f"d{id}", "notes": n} for id, n in discussions.items()])
 
@@ -139,11 +151,18 @@ class FakeGitLab(FakeForge):
         raise Refusal(404, "404 Not found")
 
     def _note(self, body, by):
-        return {"id": next(self._ids), "body": body, "author": {"username": by}}
+        self._users += [] if by in self._users else [by]
+        author = {"id": self._users.index(by), "username": by}
+        return {"id": next(self._ids), "body": body, "author": author, "created_at": self.now()}
+
+    def _version(self, pull):
+        """Made when a head is first seen, with the target's tip of that time."""
+        new = {"head_commit_sha": pull.head, "start_commit_sha": pull.base_tip}
+        return self._versions.setdefault((pull.number, pull.head), new | {"created_at": self.now()})
 
     def _request(self, pull):
-        head = pull.head
-        tip = self._starts.setdefault((pull.number, head), pull.base_tip)  # as of the last push
+        version = self._version(pull)
+        head, tip = version["head_commit_sha"], version["start_commit_sha"]
         base = git(self.repo, "merge-base", tip, head)
         return {
             "iid": pull.number,

@@ -27,8 +27,7 @@ class Trigger:
 
     @property
     def is_ruling(self) -> bool:
-        """A maintainer changes the verdict, without a model."""
-        return self.command is not None and self.command.name in ("dismiss", "override")
+        return self.command is not None and self.command.is_ruling
 
     @property
     def asks_for_review(self) -> bool:

@@ -1,6 +1,6 @@
 """Where a report about a pull request goes: nowhere, to the screen, or (publisher.py) the forge."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from diffcrew.core.report import Report
@@ -19,14 +19,15 @@ class Posted:
 
 
 class Audience:
-    """Knows what earlier runs left, and writes nothing. `commands`: comments can start runs."""
+    """Knows what earlier runs left, and writes nothing. `commands`: comments are obeyed."""
 
-    def __init__(self, pull: Pull | None, memory: Memory, commands: bool = False) -> None:
-        self.memory, self.commands = memory, commands
+    def __init__(self, pull: Pull | None, memory: Memory, commands: bool, forge: ForgeName) -> None:
+        self.memory, self._commands, self._forge_name = memory, commands, forge
         self._blob_url = pull.blob_url if pull else None
 
-    def record(self, command: Command, pull: Pull) -> None:
-        self.memory = recorded(command, pull, self.memory)
+    def record(self, commands: Sequence[Command], pull: Pull) -> None:
+        for command in commands:
+            self.memory = recorded(command, pull, self.memory)
 
     def reply(self, text: str) -> None:
         """Answer a command."""
@@ -52,7 +53,8 @@ class Audience:
             room=room,
             pr_cost=cost,
             threaded=threaded,
-            commands=self.commands,
+            commands=self._commands,
+            forge=self._forge_name,
         )
 
 
@@ -67,14 +69,14 @@ class Preview(Audience):
         forge: ForgeName,
         show: Callable[[str], None],
     ) -> None:
-        super().__init__(pull, memory, commands)
-        self._forge, self._show = forge, show
+        super().__init__(pull, memory, commands, forge)
+        self._show = show
 
     def reply(self, text: str) -> None:
         self._section("Reply", text)
 
     def post(self, report: Report, *, resolve: bool, withheld: bool = False) -> Posted:
-        threads = new_threads(report, self.memory.threads, self._forge, self.commands)
+        threads = new_threads(report, self.memory.threads, self._forge_name, self._commands)
         threaded = {*self.memory.threads, *(thread.finding.id for thread in threads)}
         cost = self.memory.after_paying_for(report).cost
         self._section("Comment", self._text(report, cost, threaded, TEXT_ROOM))

@@ -29,6 +29,11 @@ class Command:
         return tuple(bare[:count])
 
     @property
+    def is_ruling(self) -> bool:
+        """It changes the verdict, without a model."""
+        return self.name in ("dismiss", "override")
+
+    @property
     def is_full(self) -> bool:
         return self.name == "review" and bool(self.words)
 

@@ -6,6 +6,7 @@ from typing import Final
 from urllib.parse import quote
 
 from diffcrew.core.record import Json
+from diffcrew.publish.commands import Command
 from diffcrew.publish.forge import (
     CHECK_NAME,
     Check,
@@ -17,6 +18,7 @@ from diffcrew.publish.forge import (
     Pull,
 )
 from diffcrew.publish.gitlab_api import GitLabApi
+from diffcrew.publish.gitlab_rulings import read_rulings
 
 
 class GitLab:
@@ -46,6 +48,9 @@ class GitLab:
             if not error.is_denial:
                 raise
             return pull
+
+    def rulings(self, pull: Pull) -> list[Command]:
+        return read_rulings(self._api, pull)
 
     def remove_label(self, pull: Pull, label: str) -> None:
         self._api.send("PUT", self._path(pull), {"remove_labels": label})

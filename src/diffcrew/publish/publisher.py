@@ -1,6 +1,6 @@
 """Posts a report on a pull request: threads, then the comment, then the check."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from diffcrew.core.report import Report
@@ -37,16 +37,16 @@ class Publisher(Audience):
         self, forge: Forge, pull: Pull, commands: bool, warn: Callable[[str], None]
     ) -> None:
         self._summary = read_summary(forge, pull)
-        super().__init__(pull, self._summary.memory, commands)
+        super().__init__(pull, self._summary.memory, commands, forge.name)
         self._forge, self._pull, self._warn = forge, pull, warn
         self._is_checking = False
         self._inherited_cost = 0.0
         self._warned: set[str] = set()
         self._failures: list[ForgeError] = []
 
-    def record(self, command: Command, pull: Pull) -> None:
-        """At once, so that it holds even when this run is cancelled or another one is under way."""
-        super().record(command, pull)
+    def record(self, commands: Sequence[Command], pull: Pull) -> None:
+        """At once, so that they hold even if this run is cancelled or another is under way."""
+        super().record(commands, pull)
         if self.memory != self._summary.memory:
             write_summary(self._forge, pull, self._summary, self.memory, self._summary.text)
             self.memory = unpack(pack(self.memory))  # files may have had to make room
@@ -107,7 +107,7 @@ class Publisher(Audience):
         forge, pull, say = self._forge, self._pull, Words(report.language)
         existing = read_threads(forge, pull)
         threaded += [thread.finding for thread in existing]
-        new = new_threads(report, [*threaded, *self.memory.threads], forge.name, self.commands)
+        new = new_threads(report, [*threaded, *self.memory.threads], forge.name, self._commands)
         title = say("New findings of diffcrew in {commit}.", commit=pull.head[:7])
         if posted := post_threads(forge, pull, new, title):
             threaded += posted

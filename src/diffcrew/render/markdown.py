@@ -16,6 +16,8 @@ from diffcrew.core.words import Words
 from diffcrew.render import escape, wording
 from diffcrew.render.templating import markdown_templates
 
+ForgeName = Literal["github", "gitlab"]
+
 _OVERVIEW_GROUPS = 5
 _OPEN_FILES = 10  # of those not reviewed; the others are folded
 _OPEN_NOTES = 10
@@ -49,10 +51,11 @@ def comment(
     pr_cost: float | None = None,
     threaded: Collection[str] = (),
     commands: bool = False,
+    forge: ForgeName = "github",
 ) -> str:
     """The review in at most `room` characters. `blob_url` is where the head's files are shown."""
     sections = _sections(report)
-    context = _context(report, commands, blob_url) | {"threaded": frozenset(threaded)}
+    context = _context(report, commands, forge, blob_url) | {"threaded": frozenset(threaded)}
     template = markdown_templates().get_template("comment.md.j2")
 
     def render() -> str:
@@ -66,14 +69,12 @@ def comment(
     return render()
 
 
-def thread(
-    finding: Finding, report: Report, *, forge: Literal["github", "gitlab"], commands: bool
-) -> str:
+def thread(finding: Finding, report: Report, *, forge: ForgeName, commands: bool) -> str:
     """An inline comment. On GitLab it belongs on the finding's first line."""
     below = finding.end_line - finding.line
     fence = "suggestion" if forge == "github" else f"suggestion:-0+{below}"
     template = markdown_templates().get_template("thread.md.j2")
-    context = _context(report, commands, blob_url=None)
+    context = _context(report, commands, forge, blob_url=None)
     return template.render(
         context, finding=finding, fence=fence if _applies(finding) else None
     ).strip()
@@ -87,11 +88,14 @@ def _applies(finding: Finding) -> bool:
     return finding.inline and finding.suggestion_applies and escape.as_code(suggested) == suggested
 
 
-def _context(report: Report, commands: bool, blob_url: str | None) -> dict[str, Any]:
+def _context(
+    report: Report, commands: bool, forge: ForgeName, blob_url: str | None
+) -> dict[str, Any]:
     return {
         "report": report,
         "say": Words(report.language),
         "commands": commands,
+        "forge": forge,
         "link": lambda finding: _link(finding, blob_url),
         "language": _language,
     }

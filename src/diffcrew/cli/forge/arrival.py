@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from diffcrew.changes.source import Source
 from diffcrew.cli.forge.ci import Site
+from diffcrew.cli.forge.obeying import obey, obey_waiting
 from diffcrew.cli.forge.posting import Target, audience_for, find_pull
 from diffcrew.cli.rules import is_ci
 from diffcrew.cli.session import Session
@@ -12,9 +13,7 @@ from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.report import Report
 from diffcrew.publish.admission import Trigger, reason_to_wait
 from diffcrew.publish.audience import Audience
-from diffcrew.publish.commands import Command, objection
-from diffcrew.publish.forge import Forge, Pull
-from diffcrew.publish.threads import read_threads
+from diffcrew.publish.forge import Pull
 
 
 @dataclass(frozen=True)
@@ -61,20 +60,12 @@ def arrive(errand: Errand, number: int) -> Arrival:
     if trigger.command and forge:
         if errand.session.options.shard and trigger.command.name != "review":
             raise Skip("A shard posts nothing, so this command needs a job without --shard.")
-        _obey(trigger.command, forge, pull, audience)
+        if reply := obey(trigger.command, forge, pull, audience):
+            raise Skip(reply)
+    obey_waiting(site, pull, audience)
     if reason := reason_to_wait(trigger, pull, audience.memory):
         raise Skip(reason)
     return Arrival(pull, audience, _source(errand, forge.with_merge_base(pull) if forge else pull))
-
-
-def _obey(command: Command, forge: Forge, pull: Pull, audience: Audience) -> None:
-    if command.name == "dismiss" and command.thread and not command.findings:
-        meant = (t.finding for t in read_threads(forge, pull) if t.comment.id == command.thread)
-        command = replace(command, words=tuple(meant))
-    if reply := objection(command, pull, audience.memory):
-        audience.reply(reply)
-        raise Skip(reply)
-    audience.record(command, pull)
 
 
 def _source(errand: Errand, pull: Pull) -> Source:

@@ -37,14 +37,14 @@ class Target:
 def audience_for(
     target: Target, site: Site, environ: Mapping[str, str], forge: Forge | None, pull: Pull | None
 ) -> Audience:
-    # Only in GitHub Actions does a comment start a run.
-    commands = site.forge == "github" and is_actions(environ)
+    # On GitHub, only Actions starts a run for a comment. On GitLab, each run looks for them.
+    commands = site.forge == "gitlab" or is_actions(environ)
     if target.post and forge and pull:
         return Publisher(forge, pull, commands, partial(warn, environ))
     memory = read_summary(forge, pull).memory if forge and pull and site.token else Memory()
     if target.dry_run:
         return Preview(pull, memory, commands, site.forge, target.show)
-    return Audience(pull, memory)
+    return Audience(pull, memory, commands, site.forge)
 
 
 def named_pulls(target: Target, site: Site, event: Event) -> list[int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from diffcrew.cli.forge.actions import Outcome, log, tell_runner
 from diffcrew.cli.forge.ci import Site, locate
 from diffcrew.cli.forge.events import Event, read_event
+from diffcrew.cli.forge.obeying import obey_waiting
 from diffcrew.cli.forge.posting import (
     Target,
     audience_for,
@@ -39,6 +40,8 @@ def publish_reports(paths: Sequence[Path], target: Target, environ: Mapping[str,
     forge = site.connect() if site.token else None
     pull = _pull_of(reports[0].head, target, site, event, forge) if forge else None
     audience = audience_for(target, site, environ, forge, pull)
+    if pull:
+        obey_waiting(site, pull, audience)
     report = merge_shards(reports, audience.memory.review)
     if event.is_from_fork:
         report = _as_hearsay(report)
