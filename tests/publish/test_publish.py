@@ -201,3 +201,9 @@ def test_a_dismissal_does_not_cover_another_shards_bug_on_that_line(shop, hub):
     result = publish(shop, shard_with(shop, 1, LEAK), shard_with(shop, 2, reports.finding()))
 
     assert (result.code, remembered(shop)[LEAK.title]) == (1, LEAK.id)
+
+
+def test_one_mistake_that_two_shards_found_at_two_places_stays_two_findings():
+    parts = [reports.report(reports.finding(line=n, end_line=n), shard=shard(n)) for n in (1, 2)]
+
+    assert len({issue.id for issue in merge_shards(parts, None).issues}) == 2

@@ -213,3 +213,26 @@ def test_a_suggestion_that_changes_nothing_is_left_out():
     same = finding(quote="x", suggestion="  x = 1\n", excerpt=[Line("+", None, 41, "  x = 1")])
 
     assert on_github(inline(same)).blocks == []
+
+
+def twins(count, **changes):
+    return [finding(id=f"{n:08}", line=n, end_line=n, **changes) for n in range(1, count + 1)]
+
+
+def test_a_mistake_at_several_places_is_told_once_with_each_place_id_and_suggestion():
+    text = comment(report(*twins(3, suggestion="mended()")), commands=True, threaded={"00000002"})
+    page = on_github(text)
+
+    assert page.text.count("Discount applied twice") == page.text.count("10% coupon") == 1
+    assert "shop/cart.py:1 · shop/cart.py:2 · shop/cart.py:3" in page.text
+    assert "/diffcrew dismiss 00000001 00000002 00000003" in page.text
+    assert page.blocks == ["    total -= discount\n", "mended()\n"] * 2
+
+
+def test_places_that_do_not_fit_are_counted_as_findings():
+    text = comment(report(*twins(500, severity="low")), blob_url=BLOB_URL, room=5000)
+
+    shown = len(on_github(text).values("href"))
+    assert shown
+    assert "Low (500)" in text
+    assert f"{500 - shown} omitted" in text

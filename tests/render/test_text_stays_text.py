@@ -41,6 +41,7 @@ def report_with(text):
     )
     return report(
         issue,
+        issue.model_copy(update={"id": "twin", "line": 50}),
         issue.model_copy(update={"removed": True, "severity": "low"}),
         fixed=[issue],
         dropped=[Dropped(path=text, title=text, reason=text)],

@@ -9,7 +9,7 @@ from diffcrew.review.merge import same_problem
 
 
 def told_apart(reports: Sequence[Report], earlier: ReviewState | None) -> list[Report]:
-    """Afterwards, findings with one id are one problem."""
+    """Afterwards, findings with one id are one problem at one place."""
     memories = earlier.files.values() if earlier else ()
     known = {(finding.id, finding.title) for memory in memories for finding in memory.findings}
     tellings = [
@@ -24,7 +24,7 @@ def told_apart(reports: Sequence[Report], earlier: ReviewState | None) -> list[R
     for index, finding in tellings:
         id, subject = finding.id, finding.title
         while (holder := holders.setdefault(id, finding)) is not finding:
-            if finding.rule or same_problem(holder, finding):
+            if finding.rule or (holder.line == finding.line and same_problem(holder, finding)):
                 break
             id, subject = finding_id(finding.path, finding.quote, subject), f"{subject}+"
         new_ids[index][finding.id] = id

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from diffcrew.core.findings import Finding, worst_first
+from diffcrew.core.findings import Finding
 from diffcrew.core.report import Report
 from diffcrew.core.words import Words
 from diffcrew.render import escape, wording
@@ -34,8 +34,15 @@ class _Section:
     entries: list[Markup] = field(default_factory=list)
 
     @property
+    def total(self) -> int:
+        return self._count(self.values)
+
+    @property
     def omitted(self) -> int:
-        return len(self.values) - len(self.entries)
+        return self._count(self.values[len(self.entries) :])
+
+    def _count(self, values: list[Any]) -> int:
+        return sum(map(len, values)) if self.macro == "mistake" else len(values)
 
 
 def headline(report: Report) -> str:
@@ -103,7 +110,11 @@ def _context(
 
 def _sections(report: Report) -> dict[str, _Section]:
     """The comment's lists, in the order in which they get room."""
-    issues = sorted(report.issues, key=worst_first)
+
+    def mistakes(severity: str) -> _Section:
+        issues = (issue for issue in report.issues if issue.severity == severity)
+        return _Section("mistake", wording.mistakes(issues))
+
     unread = [file for file in report.files if file.state == "failed"]
     # When the one gap is every file's reason, it need not be said again on each line.
     is_explained = {file.reason for file in unread} == set(report.gaps[:1])
@@ -116,8 +127,8 @@ def _sections(report: Report) -> dict[str, _Section]:
     return {
         "gaps": _Section("sentence", gaps[:_OPEN_NOTES]),
         "unread": _Section(missed, unread[:_OPEN_FILES]),
-        "high": _Section("finding", [issue for issue in issues if issue.severity == "high"]),
-        "medium": _Section("finding", [issue for issue in issues if issue.severity == "medium"]),
+        "high": mistakes("high"),
+        "medium": mistakes("medium"),
         "overview": _Section(
             "group" if len(largest) > 1 else "only_group", largest[:_OVERVIEW_GROUPS]
         ),
@@ -125,7 +136,7 @@ def _sections(report: Report) -> dict[str, _Section]:
         "notes": _Section("sentence", [*gaps[_OPEN_NOTES:], *report.notes]),
         "agents": _Section("agent", list(report.usage.agents)),
         "quick": _Section("file", quick[:_OPEN_FILES]),
-        "low": _Section("finding", [issue for issue in issues if issue.severity == "low"]),
+        "low": mistakes("low"),
         "more_unread": _Section(missed, unread[_OPEN_FILES:]),
         "more_quick": _Section("file", quick[_OPEN_FILES:]),
         "fixed": _Section("closed", list(report.fixed)),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from diffcrew.core.findings import Finding, worst_first
+from diffcrew.core.findings import Finding
 from diffcrew.core.report import GroupEntry, LedgerEntry, Plan, Report
 from diffcrew.core.words import Words
 from diffcrew.render import escape, wording
@@ -26,7 +26,7 @@ def print_report(report: Report, file: TextIO) -> None:
     blocks = [
         _section(say("Groups"), _groups(report.groups, say)),
         _section(say("Files"), _ledger(report.files, say)),
-        *(_finding(finding, say) for finding in sorted(report.issues, key=worst_first)),
+        *(_mistake(findings, say) for findings in wording.mistakes(report.issues)),
         *(
             _section(title, _sentences([f"{f.path}: {f.title}" for f in findings], say, "dim"))
             for title, findings in closed.items()
@@ -135,14 +135,26 @@ def _sizes(name: str, files: Sequence[LedgerEntry], say: Words) -> list[Piece]:
     ]
 
 
-def _finding(finding: Finding, say: Words) -> Iterator[Row]:
-    level = (f"{wording.severity(finding.severity, say)}: ", _SEVERITY_STYLES[finding.severity])
-    yield Row([level, (escape.one_line(finding.title), "bold")], is_prose=True)
+def _mistake(findings: Sequence[Finding], say: Words) -> Iterator[Row]:
+    first = findings[0]
+    level = (f"{wording.severity(first.severity, say)}: ", _SEVERITY_STYLES[first.severity])
+    yield Row([level, (escape.one_line(first.title), "bold")], is_prose=True)
+    yield _place(first, say)
+    yield from (prose(line, indent=2) for line in first.detail.split("\n") if line.strip())
+    yield from _evidence(first, say)
+    for other in findings[1:]:
+        yield _place(other, say)
+        yield from _evidence(other, say)
+
+
+def _place(finding: Finding, say: Words) -> Row:
     place = (escape.one_line(wording.place(finding)), "cyan")
     marks = [(f"  [{mark}]", "yellow") for mark in wording.marks(finding, say)]
     source = (f"  {escape.one_line(', '.join(finding.agents))}  {finding.id}", "dim")
-    yield Row([place, *marks, source], indent=2)
-    yield from (prose(line, indent=2) for line in finding.detail.split("\n") if line.strip())
+    return Row([place, *marks, source], indent=2)
+
+
+def _evidence(finding: Finding, say: Words) -> Iterator[Row]:
     if finding.severity != "low" or finding.blocking:
         yield from _excerpt(finding)
     if suggested := wording.suggestion(finding):

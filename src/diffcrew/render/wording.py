@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from diffcrew.core.diff import Line
-from diffcrew.core.findings import Finding, Severity
+from diffcrew.core.findings import Finding, Severity, worst_first
 from diffcrew.core.report import LedgerEntry, Report
 from diffcrew.core.usage import Usage
 from diffcrew.core.words import Words
+
+_MOST_PLACES = 10  # in one entry, so that none fills a comment
 
 
 def verdict(report: Report) -> str:
@@ -45,6 +47,18 @@ def gaps(report: Report) -> list[str]:
 
 def severity(level: Severity, say: Words) -> str:
     return {"high": say("High"), "medium": say("Medium"), "low": say("Low")}[level]
+
+
+def mistakes(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Worst first. Findings that say the same of several places go together, to be told once."""
+    alike: dict[tuple[str, ...], list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=worst_first):
+        alike[finding.severity, finding.title, finding.detail].append(finding)
+    return [
+        places[start : start + _MOST_PLACES]
+        for places in alike.values()
+        for start in range(0, len(places), _MOST_PLACES)
+    ]
 
 
 def marks(finding: Finding, say: Words) -> list[str]:
