@@ -283,3 +283,8 @@ def test_a_record_that_cannot_be_had_is_a_note(repo, osv):
     osv.on_request = lambda: osv.requests > 3 and osv.records.clear()
 
     assert "HTTP 404" in check_change(repo, {}, PINNED).notes[0]
+
+
+def test_endless_nesting_does_not_crash_the_yaml_parser(repo, osv):
+    lock = "packages:\n" + "- " * 100_000 + "a\n"
+    assert "pnpm-lock.yaml" in check_change(repo, {}, {"pnpm-lock.yaml": lock}).notes[0]
