@@ -51,7 +51,7 @@ LOCK_NAMES = _words("""
 MANIFEST = _any(
     r"(package|composer|deno)\.json$",
     r"(pyproject|cargo|libs\.versions)\.toml$",
-    r"(requirements|constraints)[^/]*\.(txt|in)$",
+    r"([^/]*[-_.])?(requirements|constraints)[^/]*\.(txt|in)$",
     r"requirements/[^/]+\.(txt|in)$",
     r"(setup\.(py|cfg)|pipfile|gemfile|podfile|go\.mod|pom\.xml|mix\.exs|package\.swift)$",
     r"(build\.gradle(\.kts)?|build\.sbt|pubspec\.yaml|environment\.ya?ml)$",
