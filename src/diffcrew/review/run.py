@@ -54,10 +54,9 @@ async def review(subject: Subject, order: Order, host: Host) -> Report:
     underway = await asyncio.to_thread(_Review, subject, order, host, suites)
 
     async def check() -> Checked:
-        # Until then they would take the CPU from the first request. They have limits of their
-        # own and outlast the deadline, which must not hide a secret.
+        # Until then they would take the CPU from the first request.
         await underway.is_waiting.wait()
-        return await asyncio.to_thread(run_checks, subject.change, subject.settings)
+        return await asyncio.to_thread(run_checks, subject.change, subject.settings, host.is_over)
 
     async with asyncio.TaskGroup() as tasks:
         static = tasks.create_task(check())

@@ -29,6 +29,9 @@ class Host:
     def seconds_left(self) -> float:
         return self.settings.deadline - self.recorder.seconds
 
+    def is_over(self) -> bool:
+        return self.seconds_left <= 0 or self.stop.is_set()
+
     @property
     def is_nearly_over(self) -> bool:
         return self.seconds_left < min(WRAP_UP_SHARE * self.settings.deadline, WRAP_UP_SECONDS)
