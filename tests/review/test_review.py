@@ -177,6 +177,26 @@ def test_a_mistake_made_in_two_files_stays_open_until_both_are_fixed(repo):
     )
 
 
+def test_a_repeat_keeps_its_verdict_when_its_other_place_is_joined_to_the_first(repo):
+    shop(repo, after={"shop/gift.py": BUGGY_CART})
+    there = {"path": "shop/gift.py", "line": 5, "quote": BUGGY_LINE}
+    again = BUG | {"title": f"{BUG['title']} twice", "also": [there]}
+    heard = threading.Event()
+
+    def link(request):
+        heard.set()
+        return verdicts(request, same_as="c1")
+
+    def later(request):
+        assert heard.wait(20)
+        return report(again)
+
+    result = review(repo, crew(code_reviewer=report(BUG), security=later, verifier=link))
+
+    places = [(issue["path"], issue["verified"]) for issue in result.json["issues"]]
+    assert (result.json["gaps"], places) == ([], [("shop/cart.py", True), ("shop/gift.py", True)])
+
+
 def test_claims_share_a_verifier_only_within_a_file(repo):
     shop(repo)
     beside = finding("shop/cart.py", "if discount < 0:", "Zero is let through")

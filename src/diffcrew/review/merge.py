@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 from diffcrew.core.findings import RANK, Finding, finding_id, worst_first
 from diffcrew.review.claims import Claim
@@ -89,33 +89,36 @@ def _clusters(claims: Sequence[Claim]) -> list[list[Claim]]:
     for index, claim in enumerate(claims):
         by_path[claim.finding.path].append(index)
     named = [(i, index_of[c.same_as]) for i, c in enumerate(claims) if c.same_as in index_of]
-    links = [(one, other) for one, other in named if _may_join(claims[one], claims[other])]
-    links += [
+    worded = [
         (one, other)
         for indices in by_path.values()
         for one, other in combinations(indices, 2)
         if same_problem(claims[one].finding, claims[other].finding)
     ]
     members = {index: {index} for index in range(len(claims))}
-    for one, other in links:
+
+    def join(one: int, other: int) -> None:
+        # Each open finding has its own thread, which nothing but a fix may close.
         both = members[one] | members[other]
-        if _may_be_one([claims[index] for index in both]):
+        if sum(claims[index].is_carried for index in both) <= 1:
             members.update(dict.fromkeys(both, both))
+
+    for one, other in worded:  # first, since a repeat relies on the verdict on what it repeats
+        join(one, other)
+    for one, other in named:
+        pairs = product(members[one], members[other])
+        if all(_may_join(claims[ours], claims[theirs]) for ours, theirs in pairs):
+            join(one, other)
     leaders = [index for index, cluster in members.items() if index == min(cluster)]
     return [[claims[index] for index in sorted(members[leader])] for leader in leaders]
 
 
-def _may_be_one(claims: Sequence[Claim]) -> bool:
-    """An open finding has its own thread, and a mistake needs its own fix at each place."""
-    pairs = combinations((claim.finding for claim in claims), 2)
-    is_spread = any(_is_verbatim(one, other) and _gap(one, other) > 0 for one, other in pairs)
-    return sum(claim.is_carried for claim in claims) <= 1 and not is_spread
-
-
 def _may_join(one: Claim, other: Claim) -> bool:
-    """A maintainer dismissed a finding at one place, not the same mistake wherever it is made."""
-    is_dismissed = one.is_dismissed or other.is_dismissed
-    return not is_dismissed or _gap(one.finding, other.finding) <= NEIGHBOURING_LINES
+    """A mistake that is made at several places is fixed, or dismissed, at each by itself."""
+    gap = _gap(one.finding, other.finding)
+    if one.is_dismissed or other.is_dismissed:
+        return gap <= NEIGHBOURING_LINES
+    return gap <= 0 or not _is_verbatim(one.finding, other.finding)
 
 
 def _joined(cluster: list[Claim]) -> Claim:
