@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 
-from diffcrew.changes.grouping.groups import LIMIT, group_files, risk
+from diffcrew.changes.grouping.groups import QUICK_TARGETS, TARGETS, group_files, risk
 from diffcrew.changes.source import Change
 from diffcrew.changes.symbols.index import Index
 from diffcrew.changes.tree import Tree
@@ -25,7 +25,6 @@ from diffcrew.review.shards import deal, digest, weight
 
 # Waiting for the first group to fill the cache costs the others a moment, so few groups do not.
 GROUPS_WORTH_SHARING = 6
-QUICK_TARGET_TOKENS = 8_000  # one more group costs the quick pass little
 # Raising a cap or a deadline must resume a review, not start it again.
 _SHAPING_SETTINGS = {"model", "effort", "language", "instructions", "paths", "agents", "on_call"}
 
@@ -88,10 +87,10 @@ def schedule(
     readable = [file for file in files if not file.skipped]
     index, share_of_cap = Index(readable, subject.change.trees), 1.0
     everything = {file.path for file in files}
-    target = QUICK_TARGET_TOKENS if kind == "quick" else LIMIT
+    targets = QUICK_TARGETS if kind == "quick" else TARGETS
     if shard:
         # Dealt from the whole change, so that shards agree even if their earlier states do not.
-        deck = group_files(readable, index, target)
+        deck = group_files(readable, index, targets)
         hands = deal(deck, shard.count)
         groups, shard = (
             tuple(hands[shard.index - 1]),
@@ -105,7 +104,7 @@ def schedule(
     parts = (unreviewed(f, reviewed.get(f.path, ()), subject.guidelines) for f in readable)
     fresh = tuple(filter(None, parts))
     if not shard or list(fresh) != readable:
-        groups = group_files(fresh, index, target)
+        groups = group_files(fresh, index, targets)
     work = [_work(group, subject, kind) for group in groups]
     cap = subject.settings.max_cost * share_of_cap
     is_short = sum(each.estimate.cost_usd for each in work) > cap

@@ -14,8 +14,10 @@ from diffcrew.changes.kinds import is_ci, is_code, is_manifest, is_prose, is_tes
 from diffcrew.changes.symbols.index import Index
 from diffcrew.core.diff import FileDiff, Group
 
-# Tokens in the change, and the size that its groups aim at.
-TARGETS = ((11_000, 3_000), (30_000, 8_000), (750_000, 20_000))
+Targets = Sequence[tuple[int, int]]  # tokens in the change, and the size that its groups aim at
+TARGETS: Targets = ((11_000, 3_000), (30_000, 8_000), (750_000, 20_000))
+# A quick pass is little but its longest request, so its groups stop growing early.
+QUICK_TARGETS: Targets = ((11_000, 3_000), (30_000, 10_000))
 LIMIT = 24_000  # not even a feature or a single file is kept whole past this
 SLACK = 1.2  # a group a little over its target is cheaper than one more group
 LOOK_AHEAD = 30
@@ -29,21 +31,21 @@ SENSITIVE = frozenset(
 )
 
 
-def target_tokens(total: int) -> int:
+def target_tokens(total: int, targets: Targets = TARGETS) -> int:
     """Small groups finish sooner; large ones repeat the fixed cost of a group less often."""
-    for (low, least), (high, most) in pairwise(TARGETS):
+    for (low, least), (high, most) in pairwise(targets):
         if total <= high:
             share = math.log(max(total, low) / low) / math.log(high / low)
             return round(least + share * (most - least))
-    return TARGETS[-1][1]
+    return targets[-1][1]
 
 
 def group_files(
-    files: Sequence[FileDiff], index: Index, largest_target: int = LIMIT
+    files: Sequence[FileDiff], index: Index, targets: Targets = TARGETS
 ) -> tuple[Group, ...]:
     """Put every changed line in exactly one group. The order of `files` does not matter."""
     files = sorted(files, key=lambda file: file.path)
-    target = min(target_tokens(_tokens(files)), largest_target)
+    target = target_tokens(_tokens(files), targets)
     if _tokens(files) <= target * SLACK:
         return tuple(name_groups([_reading_order(files)] if files else []))
     whole = [file for file in files if file.tokens <= LIMIT]
