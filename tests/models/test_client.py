@@ -41,6 +41,9 @@ SETBACKS = {
     "a failed schema": Answer(use("Report"), stop_reason="schema_enforcement_failed"),
     "cut JSON": Answer(raw_use("Report", '{"findings":[')),
     "a list for arguments": Answer(raw_use("Report", "[]")),
+    "a call without an id": Answer({"type": "tool_use", "name": "Read", "input": {}}),
+    "nesting that no record holds": Answer(raw_use("Read", f'{{"a":{"[" * 300}{"]" * 300}}}')),
+    "nesting that no parser holds": Answer(raw_use("Read", '{"a":' + "[" * 20_000)),
     "NaN": Answer(raw_use("Report", '{"line": NaN}')),
 }
 
@@ -239,6 +242,7 @@ def test_an_invalid_request_is_not_sent_again():
         (HttpError(402, "billing_error"), ["add credit"]),
         (HttpError(429, code="enforced_spend_limit_reached"), ["spend limit"]),
         (HttpError(400, message="You have reached your specified limits"), ["spend limit"]),
+        (HttpError(400, message="On hold", code="organization_on_hold"), ["On hold"]),
         (StreamError(type="authentication_error"), ["ANTHROPIC_API_KEY"]),
     ],
 )

@@ -17,6 +17,7 @@ BEDROCK_PATH = "/model/global.anthropic.claude-sonnet-5-6/invoke-with-response-s
 VERTEX_PATH = "/projects/shop/locations/global/publishers/anthropic/models/claude-sonnet-5-6"
 BEDROCK = {"AWS_REGION": "eu-west-1", "AWS_BEARER_TOKEN_BEDROCK": KEY}
 VERTEX = {"ANTHROPIC_VERTEX_PROJECT_ID": "shop", "CLOUDSDK_AUTH_ACCESS_TOKEN": KEY}
+FOUNDRY = {"ANTHROPIC_FOUNDRY_API_KEY": KEY, "ANTHROPIC_FOUNDRY_RESOURCE": "shop"}
 SIGNED = {"AWS_DEFAULT_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": "x"}
 ROUTES = {
     "a gateway's token": ({"ANTHROPIC_AUTH_TOKEN": KEY}, "/v1/messages"),
@@ -128,6 +129,51 @@ def test_a_wrong_key_is_refused_whatever_the_process_has(monkeypatch):
         error = ask(api.environment | {"ANTHROPIC_API_KEY": "another-key"})
 
     assert isinstance(error, Halted)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_redirect_is_not_followed_since_it_would_take_key_and_code_along(route):
+    with MessagesApi(in_turn(Answer(CALL))) as other:
+        moved = HttpError(307, headers={"location": f"{other.url}/v1/messages"})
+        with MessagesApi(in_turn(moved)) as api:
+            error = ask(ROUTES[route][0] | aimed_at(api))
+
+    assert (other.requests, type(error)) == ([], Halted)
+    assert other.url in str(error)
+
+
+@pytest.mark.parametrize(
+    ("environ", "url"),
+    [
+        (BEDROCK, "https://bedrock-runtime.eu-west-1.amazonaws.com"),
+        (FOUNDRY, "https://shop.services.ai.azure.com/anthropic"),
+        (VERTEX, "https://aiplatform.googleapis.com/v1"),
+        (VERTEX | {"CLOUD_ML_REGION": "eu"}, "https://aiplatform.eu.rep.googleapis.com/v1"),
+        (VERTEX | {"CLOUD_ML_REGION": "us-east5"}, "https://us-east5-aiplatform.googleapis.com/v1"),
+    ],
+)
+def test_an_empty_base_url_means_the_usual_one(environ, url):
+    empty = {f"ANTHROPIC_{cloud}_BASE_URL": "" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")}
+
+    assert find_account(Settings(), environ | empty).arguments["base_url"] == url
+
+
+def test_an_empty_bedrock_key_leaves_the_aws_credentials_to_sign(monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "")
+    with MessagesApi(in_turn(Answer(CALL))) as api:
+        assert ask(SIGNED | aimed_at(api)).content == (CALL,)
+
+
+def test_a_model_that_the_sdk_cannot_put_in_a_path_halts():
+    with MessagesApi(in_turn(Answer(CALL))) as api:
+        error = ask(BEDROCK | aimed_at(api), question(model=""))
+
+    assert (type(error), api.requests) == (Halted, [])
+
+
+def test_a_base_url_that_only_the_sdk_refuses_is_named():
+    with pytest.raises(Halted, match="base URL"):
+        connect(Settings(), {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "http://127.0.0.300"})
 
 
 def test_a_missing_file_of_certificates_is_named(monkeypatch, tmp_path):

@@ -166,4 +166,4 @@ def _judge(draft: Draft, billed: Usage) -> Reply:
     try:
         return Reply(draft.content(), str(draft.stop_reason), billed)
     except ValueError as error:
-        raise Garbled(f"the model wrote a tool call that is not valid JSON: {error}") from None
+        raise Garbled(f"the model wrote a tool call that cannot be read: {error}") from None

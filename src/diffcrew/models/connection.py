@@ -28,19 +28,21 @@ class Connection:
         self._idle_seconds = idle_seconds
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=MOST_AT_ONCE)
         try:
-            http_client = anthropic.DefaultAsyncHttpxClient(limits=limits)
+            # A redirect drops only Authorization. Foundry's key, Amazon's session token, custom
+            # headers and the code itself would go to whichever host it names.
+            http_client = anthropic.DefaultAsyncHttpxClient(limits=limits, follow_redirects=False)
+            self._sdk = account.open(
+                max_retries=0,
+                timeout=httpx2.Timeout(idle_seconds, connect=CONNECT_SECONDS),
+                http_client=http_client,
+                open_telemetry=False,
+            )
         except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
             raise Halted(
-                f"The connection cannot be set up ({type(error).__name__}). Check that "
-                "SSL_CERT_FILE names a file of certificates, and that HTTPS_PROXY and ALL_PROXY "
-                "name HTTP proxies."
+                f"The connection cannot be set up ({type(error).__name__}). Check the base URL, "
+                "that SSL_CERT_FILE names a file of certificates, that HTTPS_PROXY and ALL_PROXY "
+                "name HTTP proxies, and that NO_PROXY lists hosts."
             ) from None
-        self._sdk = account.open(
-            max_retries=0,
-            timeout=httpx2.Timeout(idle_seconds, connect=CONNECT_SECONDS),
-            http_client=http_client,
-            open_telemetry=False,
-        )
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -87,6 +89,9 @@ class Connection:
         except self._account.login_errors() as error:
             said = self._account.quote(error)
             raise Halted(f"Logging in failed ({said}). {self._account.cure}") from None
+        except ValueError as error:  # the clouds put the model's name in the path
+            said = self._account.quote(error)
+            raise Halted(f"The request cannot be built ({said}). Check the model's name.") from None
 
     async def _read(self, response: "Response", draft: Draft, model: str) -> None:
         import anthropic

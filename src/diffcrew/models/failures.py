@@ -59,7 +59,12 @@ def classify(
             f"The account has reached a spend limit or has no credit ({said}). "
             "Raise the limit or add credit in the provider's console."
         )
-    if status in (401, 403):
+    if 300 <= status < 400:
+        return Halted(
+            f"The server redirects to {account.quote(headers.get('location', 'another address'))} "
+            f"({status}), and no redirect is followed. Set the base URL to the API's own address."
+        )
+    if status in (401, 403) or code == "organization_on_hold":
         return Halted(f"The credentials were refused for {model} ({said}). {account.cure}")
     if status == 404 or (status == 400 and UNKNOWN_MODEL.search(text)):
         return Halted(

@@ -24,6 +24,7 @@ SIGNS = {
     "vertex": ("ANTHROPIC_VERTEX_PROJECT_ID",),
     "bedrock": ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID"),
 }
+VERTEX_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
 SHORTEST_SECRET = 8  # a local server takes any key, such as "none"
 NO_KEY = (
     "There is no API key. Set ANTHROPIC_API_KEY to one from https://platform.claude.com "
@@ -40,11 +41,16 @@ class Account:
     arguments: Mapping[str, Any] = field(repr=False)
     secret: str | None = field(repr=False)
     cure: str  # for credentials that are refused
+    attributes: Mapping[str, str | None] = field(default_factory=dict, repr=False)
 
     def open(self, **options: Any) -> "Sdk":
         import anthropic
 
+        # The SDK fills an argument that is None from its variable, even from an empty one. So
+        # the base URL is always given, and what has to be None is set afterwards.
         sdk: Sdk = getattr(anthropic, self.sdk_class)(**self.arguments, **options)
+        for name, value in self.attributes.items():
+            setattr(sdk, name, value)
         return sdk
 
     def quote(self, said: object) -> str:
@@ -60,7 +66,7 @@ class Account:
             errors = import_module("botocore.exceptions")
             return errors.BotoCoreError, errors.ClientError, RuntimeError
         if self.provider == "vertex":
-            return (import_module("google.auth.exceptions").GoogleAuthError,)
+            return import_module("google.auth.exceptions").GoogleAuthError, RuntimeError
         return ()
 
     def decoding_errors(self) -> tuple[type[Exception], ...]:
@@ -105,10 +111,12 @@ def _anthropic(values: Mapping[str, str]) -> Account:
 def _foundry(values: Mapping[str, str]) -> Account:
     _require(values, "Foundry", "ANTHROPIC_FOUNDRY_API_KEY")
     key = _secret(values, "ANTHROPIC_FOUNDRY_API_KEY")
-    arguments = {"api_key": key, "base_url": _url(values, "ANTHROPIC_FOUNDRY_BASE_URL")}
-    if not arguments["base_url"]:
+    url = _url(values, "ANTHROPIC_FOUNDRY_BASE_URL")
+    if not url:
         resource = _require(values, "Foundry", "ANTHROPIC_FOUNDRY_RESOURCE")
-        arguments["resource"] = _host_label(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
+        label = _host_label(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
+        url = f"https://{label}.services.ai.azure.com/anthropic"
+    arguments = {"api_key": key, "base_url": url}
     cure = "Check that ANTHROPIC_FOUNDRY_API_KEY holds a key of this Foundry resource."
     return Account("foundry", "AsyncAnthropicFoundry", arguments, key, cure)
 
@@ -116,11 +124,14 @@ def _foundry(values: Mapping[str, str]) -> Account:
 def _vertex(values: Mapping[str, str]) -> Account:
     _require_extra("vertex", "google", "google.auth")
     token = _secret(values, "CLOUDSDK_AUTH_ACCESS_TOKEN")
+    region = _host_label(values.get("CLOUD_ML_REGION", "global"), "CLOUD_ML_REGION")
+    url = _url(values, "ANTHROPIC_VERTEX_BASE_URL")
+    host = VERTEX_HOSTS.get(region, f"{region}-aiplatform")
     arguments = {
         "project_id": _require(values, "Vertex", "ANTHROPIC_VERTEX_PROJECT_ID"),
-        "region": _host_label(values.get("CLOUD_ML_REGION", "global"), "CLOUD_ML_REGION"),
+        "region": region,
         "access_token": token,
-        "base_url": _url(values, "ANTHROPIC_VERTEX_BASE_URL"),
+        "base_url": url or f"https://{host}.googleapis.com/v1",
     }
     cure = (
         "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS or "
@@ -132,25 +143,25 @@ def _vertex(values: Mapping[str, str]) -> Account:
 def _bedrock(values: Mapping[str, str]) -> Account:
     _require_extra("bedrock", "boto3")
     region = _require(values, "Bedrock", "AWS_REGION", "AWS_DEFAULT_REGION")
-    arguments: dict[str, Any] = {
+    url = _url(values, "ANTHROPIC_BEDROCK_BASE_URL")
+    arguments = {
         "aws_region": _host_label(region, "AWS_REGION"),
-        "base_url": _url(values, "ANTHROPIC_BEDROCK_BASE_URL"),
+        "base_url": url or f"https://bedrock-runtime.{region}.amazonaws.com",
         # Given any middleware, the SDK turns Amazon's binary frames into server-sent events.
         "middleware": [_pass_on],
     }
     secret = _secret(values, "AWS_BEARER_TOKEN_BEDROCK")
-    if secret:
-        arguments["api_key"] = secret
-    elif "AWS_ACCESS_KEY_ID" in values:
-        arguments["aws_access_key"] = values["AWS_ACCESS_KEY_ID"]
-        arguments["aws_secret_key"] = _require(values, "Bedrock", "AWS_SECRET_ACCESS_KEY")
+    login = {"api_key": secret}
+    if not secret and "AWS_ACCESS_KEY_ID" in values:
+        login["aws_access_key"] = values["AWS_ACCESS_KEY_ID"]
+        login["aws_secret_key"] = _require(values, "Bedrock", "AWS_SECRET_ACCESS_KEY")
         # Amazon quotes the session token in a complaint about a signature.
-        arguments["aws_session_token"] = secret = _secret(values, "AWS_SESSION_TOKEN")
+        login["aws_session_token"] = secret = _secret(values, "AWS_SESSION_TOKEN")
     cure = (
         "Set AWS_BEARER_TOKEN_BEDROCK, or AWS credentials that allow "
         "bedrock:InvokeModelWithResponseStream on this model."
     )
-    return Account("bedrock", "AsyncAnthropicBedrock", arguments, secret, cure)
+    return Account("bedrock", "AsyncAnthropicBedrock", arguments, secret, cure, login)
 
 
 async def _pass_on(request: object, call_next: Callable[[object], Awaitable[object]]) -> object:

@@ -19,6 +19,7 @@ COUNTS = {
 }
 # After these stops the model had no chance to finish its last call.
 CUT_SHORT = ("max_tokens", "refusal")
+MOST_LEVELS = 50  # in a call's input; a transcript with a few hundred could not be saved
 
 
 class Draft:
@@ -56,14 +57,14 @@ class Draft:
         return Usage.model_validate(counts)
 
     def content(self) -> tuple[Json, ...]:
-        """The blocks, fit to be sent back. Raises ValueError for a call that is not valid JSON."""
+        """The blocks, fit to be sent back. Raises ValueError for a call that is not well formed."""
         blocks = []
         for index, block in self._blocks.items():
             if block.get("type") == "text" and not (block.get("text") or "").strip():
                 continue  # the API writes these, and refuses to read them
             try:
                 whole = self._with_input(index, block) if "input" in block else block
-                blocks.append(encodable(whole))
+                blocks.append(encodable(_checked(whole)))
             except ValueError:
                 if self.stop_reason not in CUT_SHORT:
                     raise
@@ -73,10 +74,10 @@ class Draft:
         written = self._inputs.get(index, "")
         if not written and self.stop_reason not in CUT_SHORT:
             return block  # a tool without arguments
-        arguments = json.loads(written)
-        if not isinstance(arguments, dict):
-            raise ValueError("not a JSON object")
-        return block | {"input": arguments}
+        try:
+            return block | {"input": json.loads(written)}
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
 
     def _extend(self, index: int, delta: Json) -> None:
         block = self._blocks.get(index)
@@ -100,3 +101,21 @@ class Draft:
             count = usage.get(theirs) if isinstance(usage, dict) else None
             if isinstance(count, int) and count > 0:
                 self._counts[ours] = count
+
+
+def _checked(block: Json) -> Json:
+    """A block with the fields that its readers rely on."""
+    match block:
+        case {"type": "tool_use", "id": str(), "name": str(), "input": dict(arguments)}:
+            if not _is_within(MOST_LEVELS, arguments):
+                raise ValueError("it is nested too deeply")
+        case {"type": "tool_use"}:
+            raise ValueError("it needs an id, a name and an object as its input")
+        case _ if "type" not in block:
+            raise ValueError("it has no type")
+    return block
+
+
+def _is_within(levels: int, value: object) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return all(levels > 0 and _is_within(levels - 1, each) for each in inner)
