@@ -18,7 +18,8 @@ from support.shop import FIXED_CART
 
 def saved(shop, *issues, **changes):
     path = shop.folder / f"report-{len(list(shop.folder.glob('report-*')))}.json"
-    path.write_text(dump_report(reports.report(*issues, **{"head": shop.pull.head} | changes)))
+    span = {"base": shop.pull.base_tip, "head": shop.pull.head}
+    path.write_text(dump_report(reports.report(*issues, **span | changes)))
     return path
 
 

@@ -53,8 +53,7 @@ def objection(command: Command, pull: Pull, memory: Memory) -> str | None:
     say = Words(memory.language)
     if not _is_well_formed(command):
         return _help(say)
-    known = {*memory.dismissed, *(memory.verdict.findings if memory.verdict else ())}
-    if command.name == "dismiss" and not known.issuperset(command.findings):
+    if command.name == "dismiss" and not memory.finding_ids().issuperset(command.findings):
         return say("No open finding has that id. The summary shows the id of each.")
     was_pushed_since = (pull.pushed_at or "") >= (command.written_at or "~")
     if command.name == "override" and pull.is_fork and was_pushed_since:

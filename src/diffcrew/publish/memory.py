@@ -13,6 +13,7 @@ from diffcrew.core.frozen import Frozen
 from diffcrew.core.report import Override, Report
 from diffcrew.core.state import ReviewState
 from diffcrew.publish.forge import Conclusion
+from diffcrew.publish.unheard import with_unheard
 
 OPENING = "<!-- diffcrew:summary "
 # Only the very start of a comment counts, where no text of a pull request or a model can be.
@@ -41,15 +42,19 @@ class Memory(Frozen):
     dismissed: dict[str, str] = {}  # who dismissed each finding
     paused_by: str | None = None
     overrides: dict[str, Override] = {}  # by commit
-    overridden_for: str | None = (
-        None  # the base branch; against another, a commit is another change
-    )
+    overridden_for: str | None = None  # the base branch: against another, it is another change
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
     def has_verdict_on(self, head: str) -> bool:
         return self.verdict is not None and self.verdict.head == head
+
+    def finding_ids(self) -> set[str]:
+        """Those that a dismissal may name."""
+        files = self.review.files.values() if self.review else ()
+        shown = self.verdict.findings if self.verdict else ()
+        return {*self.dismissed, *shown, *(each.id for file in files for each in file.findings)}
 
     def after_paying_for(self, report: Report) -> Self:
         key = hashlib.sha256(f"{report.head}{report.usage!r}".encode()).hexdigest()[:8]
@@ -58,7 +63,9 @@ class Memory(Frozen):
         return self.but(cost=self.cost + report.usage.cost_usd, counted=(*self.counted[-19:], key))
 
     def applied_to(self, report: Report) -> Report:
-        """The report as maintainers have decided it."""
+        """The report in the light of earlier reviews, and as maintainers have decided it."""
+        if self.review and not report.shard:
+            report = with_unheard(report, self.review, self.dismissed)
         gone = tuple(issue for issue in report.issues if issue.id in self.dismissed)
         return report.model_copy(
             update={

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from diffcrew.changes.source import Source
 from diffcrew.cli.forge.ci import Site
+from diffcrew.cli.forge.extent import check_base, source_of
 from diffcrew.cli.forge.obeying import obey, obey_waiting
 from diffcrew.cli.forge.posting import Target, audience_for, find_pull
 from diffcrew.cli.rules import is_ci
@@ -75,14 +76,12 @@ def _source(errand: Errand, pull: Pull) -> Source:
             f"#{pull.number} comes from a fork, whose code is never trusted or run.\n"
             "Give --trust-head only for branches of this repository."
         )
-    return replace(
-        given,
-        base=given.base if given.base is not None else pull.base,
-        head=given.head if given.head is not None else pull.head,
-        merge_base=None if given.base else pull.merge_base,
-        title=pull.title,
-        description=pull.description,
-        fetch=True,
-        fetch_refs=(pull.head_ref,),
-        token=errand.site.token_for_origin(),
-    )
+    source = source_of(pull, errand.site)
+    if given.head is not None:
+        source = replace(source, head=given.head)
+    if given.base is None:
+        return source
+    if not (errand.target.post or errand.target.dry_run or options.shard):
+        return replace(source, base=given.base, merge_base=None)
+    check_base(given.base, pull, errand.site)
+    return source  # the settings still come from the real base

@@ -7,6 +7,7 @@ from pathlib import Path
 from diffcrew.cli.forge.actions import Outcome, log, tell_runner
 from diffcrew.cli.forge.ci import Site, locate
 from diffcrew.cli.forge.events import Event, read_event
+from diffcrew.cli.forge.extent import check_start
 from diffcrew.cli.forge.obeying import obey_waiting
 from diffcrew.cli.forge.posting import (
     Target,
@@ -38,7 +39,7 @@ def publish_reports(paths: Sequence[Path], target: Target, environ: Mapping[str,
     if target.post:
         site.require_token("Posting")
     forge = site.connect() if site.token else None
-    pull = _pull_of(reports[0].head, target, site, event, forge) if forge else None
+    pull = _pull_of(reports[0], target, site, event, forge) if forge else None
     audience = audience_for(target, site, environ, forge, pull)
     if pull:
         obey_waiting(site, pull, audience)
@@ -76,10 +77,8 @@ def _read(path: Path) -> Report:
     return report
 
 
-def _pull_of(
-    head: str | None, target: Target, site: Site, event: Event, forge: Forge
-) -> Pull | None:
-    if not head:
+def _pull_of(report: Report, target: Target, site: Site, event: Event, forge: Forge) -> Pull | None:
+    if not (head := report.head):
         raise DiffcrewError("This report is of no commit. Review the pull request's head.")
     if event.is_from_fork and head != event.trigger.head:
         raise DiffcrewError("This report is not of the commit whose run made it, and is refused.")
@@ -95,6 +94,7 @@ def _pull_of(
             f"The report is of {head[:12]}, but the head of #{pull.number} is {pull.head[:12]}.\n"
             "Review the new head."
         )
+    check_start(report.base, forge.with_merge_base(pull), site)
     return pull
 
 
