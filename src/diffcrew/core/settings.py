@@ -165,4 +165,5 @@ def matches(patterns: tuple[str, ...], path: str) -> bool:
 
 @cache
 def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns)
+    # People write ./docs, which to git matches nothing.
+    return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in patterns)
