@@ -1,6 +1,7 @@
 import base64
 import os
 import re
+import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -126,3 +127,14 @@ def test_a_pull_request_longer_than_the_first_fetch_gets_all_its_commits(repo, m
     checkout = clone(repo, "--depth=1", "--branch=main")
     change = read_change(checkout, base="main", head=head, merge_base=start, fetch=True)
     assert (change.diff.title, change.diff.description) == ("Change", "Second")
+
+
+def test_an_origin_that_never_answers_is_given_up(repo, commits, monkeypatch):
+    monkeypatch.setattr("diffcrew.changes.git.SILENT_SECONDS", 1)
+    checkout = clone(repo, "--depth=1")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        git(
+            checkout, "remote", "set-url", "origin", f"http://127.0.0.1:{silent.getsockname()[1]}/r"
+        )
+        with pytest.raises(DiffcrewError, match="fetching from origin failed"):
+            read_change(checkout, base="main", fetch=True)

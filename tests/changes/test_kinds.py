@@ -56,6 +56,25 @@ def test_a_file_that_moves_out_of_a_skipped_place_is_shown_whole(repo, hidden):
     assert (file.skipped, added_lines(file)) == (None, [(1, "run()")])
 
 
+def test_large_data_that_is_renamed_to_source_is_shown_whole(repo):
+    rows = "print(1, 2, 3)\n" * 10_000
+    branch(repo, {"rows.csv": rows}, {"rows.csv": None, "rows.py": rows})
+    assert judged(repo)["rows.py"].added == 10_000
+
+
+def test_a_line_of_gitattributes_that_is_no_pattern_spoils_no_other(repo):
+    patterns = ("[z-a].py", "a\\/b.py", "made.py")
+    attributes = "".join(f"{pattern} linguist-generated\n" for pattern in patterns)
+    branch(repo, {".gitattributes": attributes}, {"a.py": "1\n", "made.py": "2\n"})
+    assert [path for path, reason in reasons(repo).items() if reason] == ["made.py"]
+
+
+def test_a_pattern_may_start_with_a_dot_and_a_slash(repo):
+    branch(repo, {}, {"old/a.py": "1\n", "shop/old/a.py": "2\n"})
+    skipped = reasons(repo, {"ignore": ["./old"]})
+    assert [path for path, reason in skipped.items() if reason] == ["old/a.py"]
+
+
 @pytest.mark.parametrize("hidden", ["vendor/a.py", "a.png"])
 def test_a_file_that_moves_into_a_skipped_place_is_reviewed(repo, hidden):
     branch(repo, {"a.py": "ok()\n" * 9}, {"a.py": None, hidden: "ok()\n" * 9 + "run()\n"})

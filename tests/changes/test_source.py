@@ -130,6 +130,27 @@ def test_a_name_that_is_not_utf_8_is_spelled_out_and_can_be_read(repo):
         assert repository.tree(head).read("caf\\xe9.py") == b"1\n"
 
 
+def test_two_names_that_are_spelled_alike_are_refused_not_taken_for_one(repo):
+    start = commit(repo, {})
+    blob = git(repo, "hash-object", "-w", "--stdin", stdin=b"1\n").encode()
+    listing = b"".join(b"100644 blob %b\t%b\0" % (blob, n) for n in (b"\xe9.py", rb"\xe9.py"))
+    head = git(
+        repo, "commit-tree", "-p", start, "-m", "Add", git(repo, "mktree", "-z", stdin=listing)
+    )
+    with pytest.raises(DiffcrewError, match="Rename one"):
+        read_change(repo, head=head)
+
+
+def test_an_object_that_breaks_off_is_an_error_not_a_shorter_file(repo):
+    commit(repo, {"a.py": "".join(f"{n**3}\n" for n in range(50_000))})
+    blob = git(repo, "rev-parse", "HEAD:a.py")
+    stored = repo / ".git/objects" / blob[:2] / blob[2:]
+    stored.chmod(0o644)
+    stored.write_bytes(stored.read_bytes()[:100_000])
+    with open_repository(repo) as repository, pytest.raises(DiffcrewError, match="git fsck"):
+        repository.tree("HEAD").read("a.py")
+
+
 def test_modes_links_submodules_and_renames_are_all_shown(repo):
     start, _ = branch(repo, {"run.sh": "a\n", "link": "b\n", "old.py": "c\n"}, {"link": None})
     (repo / "run.sh").chmod(0o755)

@@ -67,6 +67,8 @@ def test_a_flag_beats_a_variable_which_beats_the_file():
         ("osv: true\nosv: false", r"yml:2: `osv` is set twice"),
         ("ignore:\n\t- a", r"yml:2: .*Indent with spaces"),
         ("ignore:\n  - *.csv", r"yml:2: .*quotes"),
+        ("ignore:\n  - docs/\n  - vendor\\", r"yml:3: `ignore` cannot be .*with /"),
+        ("paths:\n- match: a\n- match: '[z-a]'", r"yml:3: `paths.match` cannot be"),
         ("- fail-on", r"must hold lines such as"),
         (b"instructions: caf\xe9", r"not UTF-8"),
         ("ignore: &a [*a]", r"nested too deeply"),

@@ -122,6 +122,13 @@ def test_a_review_that_did_not_finish_is_not_taken_for_a_clean_one(repo):
     assert "ANTHROPIC_API_KEY" in result.out
 
 
+def test_a_static_finding_does_not_hide_that_the_review_did_not_finish(repo):
+    project(repo, after={"loose.py": "<<<<<<< ours\na = 1\n=======\na = 2\n>>>>>>> theirs\n"})
+    result = diffcrew(repo, "fix")
+    assert "Left to you" in result.out
+    assert result.code == 3
+
+
 def test_without_a_sandbox_nothing_is_spent(repo):
     project(repo, sandbox="false")
     result = fix(repo, script())

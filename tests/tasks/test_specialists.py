@@ -35,6 +35,14 @@ def test_the_test_writer_is_told_the_gaps_and_code_measures_what_it_gained(repo)
     assert "Coverage: 50.0% (1/2 lines) -> 100.0% (2/2 lines)" in result.json["result"]
 
 
+def test_edits_that_cannot_be_tested_are_kept_and_never_pass(repo):
+    project(repo, after={})
+    too_long = writing(f"tests/test_{'x' * 300}.py", PROOF)
+    result = run(repo, "@test-writer", in_turn(too_long, DONE))
+    assert result.code == 3
+    assert "test_xxx" in result.json["patch"]
+
+
 def test_a_failing_test_goes_back_to_an_agent_that_never_ran_it(repo):
     project(repo, after={})
     wrong, right = (writing("tests/test_new.py", each) for each in (case("self.fail(7)"), PROOF))

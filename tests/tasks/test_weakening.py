@@ -1,7 +1,7 @@
 import pytest
 
+from diffcrew.changes.compare import diff_between
 from diffcrew.changes.git import open_repository
-from diffcrew.changes.source import diff_between
 from diffcrew.tasks.weakening import weakenings
 from support.repos import branch
 

@@ -35,6 +35,15 @@ def test_every_usual_way_to_ask_for_the_change_shows_it(shop):
         assert "-rate = 1\n+rate = 2" in bash(shop, command), command
 
 
+def test_no_form_of_diff_takes_a_password_from_the_name_that_gives_it_away(repo):
+    old, new = (f'password = "{word}"\n' for word in ("Xk29" + "fjq81Lw", "Zr73" + "mvb46Qp"))
+    branch(repo, {"db.py": old}, {"db.py": new})
+    with open_workspace(repo) as workspace:
+        assert "mvb46" not in bash(workspace, "git diff")
+        with pytest.raises(ToolError, match="not allowed"):
+            print(bash(workspace, "git diff --word-diff"))
+
+
 def test_history_and_files_can_be_looked_up(shop):
     for command, expected in {
         "git show BASE:cart.py": "rate = 1",

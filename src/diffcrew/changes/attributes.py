@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from diffcrew.changes.patterns import is_pattern
 from diffcrew.core.files import Files
 from diffcrew.core.settings import matches
 
@@ -47,11 +48,12 @@ class Attributes:
         for text in (content or b"").decode("utf-8-sig", errors="replace").splitlines():
             if not (line := _LINE.match(text)):
                 continue
+            pattern = _whole_path(line["quoted"] or line["plain"])
             for word in line["attributes"].split():
                 name, _, value = word.lstrip("-!").partition("=")
-                if name in self._names:
+                if name in self._names and is_pattern(pattern):
                     on = None if word[0] == "!" else word[0] != "-" and value != "false"
-                    rules.append((_whole_path(line["quoted"] or line["plain"]), name, on))
+                    rules.append((pattern, name, on))
         return rules
 
 

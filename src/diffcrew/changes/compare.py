@@ -1,8 +1,8 @@
 """The difference between two commits, whatever the user's or the change's git settings say."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from diffcrew.changes.git import Repository
 from diffcrew.changes.patch import with_hunks
 from diffcrew.changes.tree import SUBMODULE, SYMLINK, Entry, decode_path
 from diffcrew.core.diff import FileDiff, FileStatus
+from diffcrew.core.errors import DiffcrewError
 
 # Unlike `git diff`, this ignores the settings that change how a diff looks.
 _DIFF_TREE = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
@@ -32,7 +33,8 @@ def diff_between(repository: Repository, old: str, new: str) -> tuple[FileDiff, 
     if not pairs:
         return ()
     limits.check_file_count(len(pairs))
-    if any((repository.git_dir / "objects/pack").glob("*.promisor")):
+    _check_distinct(pair.file.path for pair in pairs)
+    if repository.is_partial:
         # This has a partial clone fetch the contents in one request, not in one for each file.
         repository.git(*_DIFF_TREE, "--shortstat", "--end-of-options", old, new, "--")
     sizes = _sizes(repository, pairs)
@@ -62,6 +64,13 @@ def _overview(repository: Repository, old: str, new: str) -> list[_Pair]:
         limits.check_path(file.path)
         pairs.append(_Pair(file, before, after))
     return pairs
+
+
+def _check_distinct(paths: Iterable[str]) -> None:
+    """A name can spell out the byte that another holds. All later steps would see one file."""
+    ((path, count),) = Counter(paths).most_common(1)
+    if count > 1:
+        raise DiffcrewError(f"The change has {count} files that read {path!r}. Rename one.")
 
 
 def _sizes(repository: Repository, pairs: Sequence[_Pair]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from diffcrew.changes.tree import Objects, Tree
 from diffcrew.core.errors import DiffcrewError
 
+SILENT_SECONDS = 120  # git itself waits for ever for a server that sends nothing
 _SETTINGS = (
     "safe.directory=*",  # a mount in a container belongs to another user
     f"core.hooksPath={os.devnull}",
@@ -86,9 +87,10 @@ class Repository:
         self.objects = Objects(self)
         self._create_store(object_format)
 
-    def command(self, *args: str) -> list[str]:
-        """The arguments that run git here, given `environment`."""
-        return _command(self.root, *args)
+    @property
+    def is_partial(self) -> bool:
+        """Whether the clone fetches files only when they are read."""
+        return any(self.git_dir.glob("objects/pack/*.promisor"))
 
     def git(
         self,
@@ -117,7 +119,7 @@ class Repository:
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """A running command with its three pipes. It is stopped on exit."""
         with subprocess.Popen(
-            self.command(*args),
+            _command(self.root, *args),
             env={**self.environment, **self.credentials, **(env or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -169,19 +171,30 @@ class Repository:
         """What a repository with no commits is compared with."""
         return self.commit(self.text("mktree"), None, "No files")
 
+    @contextmanager
+    def scratch_index(self, start: str | None = None) -> Iterator[dict[str, str]]:
+        """The `env` for an index of our own, which is empty or holds the files of `start`."""
+        with tempfile.TemporaryDirectory(dir=self.store) as scratch:
+            env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+            if start:
+                self.git("read-tree", "--no-sparse-checkout", start, env=env)
+            yield env
+
+    def write_tree(self, index: Mapping[str, str]) -> str:
+        return self.git("write-tree", env=index).decode().strip()
+
     def snapshot(self, staged: bool) -> str:
         """A commit of the index, or of the work tree with its untracked files; or else HEAD."""
         if not self.has_work_tree:
             raise DiffcrewError(f"{self.root} has no work tree. Name commits with --base, --head.")
-        with tempfile.TemporaryDirectory(dir=self.store) as scratch:
-            env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        with self.scratch_index() as env:
             if self.index.exists():
                 # By the index's own time git knows which of its entries may be stale.
                 shutil.copy2(self.index, env["GIT_INDEX_FILE"])
             if not staged:
                 self.git("add", "--all", env=env)
             try:
-                tree = self.git("write-tree", env=env).decode().strip()
+                tree = self.write_tree(env)
             except GitError as error:
                 if "unmerged" not in error.detail:
                     raise
@@ -257,7 +270,8 @@ def _inherited(names: re.Pattern[str]) -> dict[str, str]:
 
 
 def _command(folder: Path, *args: str) -> list[str]:
-    settings = (word for setting in _SETTINGS for word in ("-c", setting))
+    patience = ("http.lowSpeedLimit=1", f"http.lowSpeedTime={SILENT_SECONDS}")
+    settings = (word for setting in (*_SETTINGS, *patience) for word in ("-c", setting))
     return ["git", "-C", str(folder), "--no-pager", *settings, *args]
 
 

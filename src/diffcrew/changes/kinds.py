@@ -103,7 +103,9 @@ def _judged(
         old_reason = _reason(file, file.old_path, attributes, settings)
         if not old_reason:
             reason = None  # moving into a skipped place is itself a change to review
-        elif not reason and head:
+        # Data is skipped by the size of its diff, which for a rename says nothing of its past.
+        was_data = _is_data(file.old_path) and not _is_data(file.path)
+        if (old_reason or was_data) and not reason and head:
             file = as_all_new(file, head.read(file.path) or b"")  # nobody has reviewed this text
     if file.unread and not reason:
         raise DiffcrewError(
@@ -132,9 +134,13 @@ def _reason(file: FileDiff, path: str, attributes: Attributes, settings: Setting
                 return f"{kind} file ({mark} in {marked[mark].source})"
         elif usual_paths.search(path.lower()):
             return f"{kind} file"
-    if _suffix(path) in names.DATA_SUFFIXES and (file.unread or file.tokens > _DATA_TOKENS):
+    if _is_data(path) and (file.unread or file.tokens > _DATA_TOKENS):
         return "large data file"
     return None
+
+
+def _is_data(path: str) -> bool:
+    return _suffix(path) in names.DATA_SUFFIXES
 
 
 def _pattern(patterns: tuple[str, ...], path: str) -> str:

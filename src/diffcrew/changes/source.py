@@ -17,8 +17,6 @@ from diffcrew.changes.tree import Tree
 from diffcrew.core.diff import Diff, FileDiff
 from diffcrew.core.errors import DiffcrewError
 
-__all__ = ["Change", "Source", "Trees", "diff_between", "open_change"]
-
 _MESSAGES = 20
 _TITLE_CHARACTERS = 200
 _DESCRIPTION_CHARACTERS = 4000

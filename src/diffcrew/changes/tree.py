@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
 
 def decode_path(name: bytes) -> str:
-    r"""A byte that is not UTF-8 is spelled `\xe9`, so that names stay distinct and printable."""
+    r"""A byte that is not UTF-8 is spelled `\xe9`, so that every name is printable."""
     return name.decode(errors="backslashreplace")
 
 
@@ -73,8 +73,8 @@ class Objects:
                     return id, int(size), b""
                 case [id, _, size]:
                     data = answers.read(int(size))
-                    answers.read(1)
-                    return id, len(data), data
+                    if answers.read(1):  # else git gave up halfway, as on a damaged object
+                        return id, len(data), data
         raise DiffcrewError(
             f"git cannot read the object {name}.\n"
             "A partial clone must be able to reach its remote; otherwise run `git fsck`."

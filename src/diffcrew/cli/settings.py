@@ -1,13 +1,14 @@
 """Reads the settings: a flag beats a DIFFCREW_* variable, which beats .diffcrew.yml."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from diffcrew.changes.patterns import is_pattern
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.files import Files
 from diffcrew.core.settings import SETTINGS_FILE, Settings
@@ -100,17 +101,37 @@ def _validated(
     values: Mapping[str, object], origins: Mapping[Place, str], failure: type[DiffcrewError]
 ) -> Settings:
     try:
-        return Settings.model_validate(values)
+        settings = Settings.model_validate(values)
     except ValidationError as error:
         complaints = (_complaint(each, origins) for each in error.errors()[:10])
         raise failure("\n".join(complaints)) from error
+    for place, pattern in _patterns(settings):
+        if not is_pattern(pattern):
+            raise failure(
+                f"{_origin(place, origins)}: `{_name(place)}` cannot be {pattern[:80]!r}. "
+                "Write a pattern as in .gitignore, with / between folders."
+            )
+    return settings
+
+
+def _patterns(settings: Settings) -> Iterator[tuple[Place, str]]:
+    yield from ((("ignore", at), each) for at, each in enumerate(settings.ignore))
+    for number, section in enumerate(settings.paths):
+        yield from ((("paths", number, "match", at), each) for at, each in enumerate(section.match))
+
+
+def _origin(place: Place, origins: Mapping[Place, str]) -> str:
+    starts = (place[:length] for length in range(len(place), -1, -1))
+    return next((origins[start] for start in starts if start in origins), SETTINGS_FILE)
+
+
+def _name(place: Place) -> str:
+    return ".".join(part for part in place if isinstance(part, str))
 
 
 def _complaint(error: ErrorDetails, origins: Mapping[Place, str]) -> str:
     place = error["loc"]
-    starts = (place[:length] for length in range(len(place), -1, -1))
-    origin = next((origins[start] for start in starts if start in origins), SETTINGS_FILE)
-    name = ".".join(str(part) for part in place if isinstance(part, str))
+    origin, name = _origin(place, origins), _name(place)
     if error["type"] == "extra_forbidden":
         known = _names_at(place[:-1])
         close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)

@@ -56,10 +56,12 @@ def hand_over(
     """Save, apply and print the result. Unfinished work is never applied. Gives the exit code."""
     folder = Store(shop.workspace.trees.repository, shop.host.environ).records
     patch_file, refusal = None, None
-    with keeping("The transcripts"):
-        if result.record.transcripts:
+    if result.record.transcripts:
+        with keeping("The transcripts"):
             save_record(result.record, folder)
-        patch_file = save_patch(result.record.id, result.patch, folder) if result.patch else None
+    if result.patch:
+        with keeping("The patch"):
+            patch_file = save_patch(result.record.id, result.patch, folder)
     applied = apply and result.stop == "done" and bool(result.patch)
     try:
         if applied:

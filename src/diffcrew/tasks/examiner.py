@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from diffcrew.changes.source import diff_between
+from diffcrew.changes.compare import diff_between
 from diffcrew.changes.tree import Tree
 from diffcrew.core.settings import Settings
 from diffcrew.core.words import Words

@@ -68,6 +68,8 @@ async def _fix(shop: Workshop, suites: Suites, report: Report) -> TaskResult:
     findings = [each for each in serious if each.rule in (None, FAILING_COMMAND)]
     notes = [f"Left to you: {f.title} ({f.path}:{f.line})" for f in serious if f not in findings]
     notes += [f"The review is incomplete: {gap}" for gap in report.gaps]
+    if unread := _unread(report):
+        notes.append(f"Not reviewed: {', '.join(unread[:5])}{', …' if unread[5:] else ''}")
     if not findings:
         return _nothing_to_fix(shop.host.recorder, report, notes)
     proofs = await asyncio.to_thread(_add_proofs, findings, shop.workspace)
@@ -166,9 +168,14 @@ def _nothing_to_fix(recorder: Recorder, report: Report, notes: Sequence[str]) ->
     answer = mask("\n".join(["No high or medium finding calls for an edit.", *notes]))
     record = recorder.record("fix").model_copy(update={"result": answer})
     usage = RunUsage(seconds=recorder.seconds)
-    if report.status == "incomplete":
+    if report.status == "incomplete" or report.gaps or _unread(report):
         return TaskResult("failed", "The review did not finish.", b"", record, usage)
     return TaskResult("done", "", b"", record, usage)
+
+
+def _unread(report: Report) -> list[str]:
+    """A blocking finding makes the status `fail`, however much was left out."""
+    return [file.path for file in report.files if file.state == "failed"]
 
 
 def _add_proofs(findings: Sequence[Finding], workspace: Workspace) -> list[str]:

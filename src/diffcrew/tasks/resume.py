@@ -1,6 +1,5 @@
 """Takes up a saved run where it stopped."""
 
-import tempfile
 from pathlib import Path
 
 from diffcrew.core.errors import DiffcrewError
@@ -46,12 +45,10 @@ def _continued(transcript: Transcript, request: str) -> tuple[Json, ...]:
 
 def _restore(patch: bytes, workspace: Workspace) -> bool:
     repository = workspace.trees.repository
-    with tempfile.TemporaryDirectory() as scratch:
-        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-        repository.git("read-tree", workspace.tree.id, env=index)
+    with repository.scratch_index(workspace.tree.id) as index:
         try:
             repository.git("apply", "--cached", "--whitespace=nowarn", stdin=patch, env=index)
         except DiffcrewError:
             return False
-        workspace.restore(repository.git("write-tree", env=index).decode().strip())
+        workspace.restore(repository.write_tree(index))
     return True

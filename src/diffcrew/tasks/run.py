@@ -96,8 +96,13 @@ async def carry_out(
             async with budget.allowance(Usage()) as allowance:
                 outcomes.append(await work(team, allowance))
 
-    cut_short = await host.within_bounds(bounded())
-    outcome = Outcome("cancelled", cut_short) if cut_short else outcomes[0]
+    try:
+        cut_short = await host.within_bounds(bounded())
+        outcome = Outcome("cancelled", cut_short) if cut_short else outcomes[0]
+    except* DiffcrewError as errors:
+        if not host.recorder.transcripts:
+            raise  # a wrong call, for which nothing was paid
+        outcome = Outcome("failed", mask(str(_first(errors))))
     patch = await asyncio.to_thread(shop.workspace.patch)
     shown = mask(patch.decode(errors="replace"))
     story = {"task": mask(task), "result": outcome.answer, "patch": shown}
@@ -105,3 +110,7 @@ async def carry_out(
     return TaskResult(
         outcome.stop, outcome.reason, patch, record, host.recorder.usage(budget.spent)
     )
+
+
+def _first(error: Exception) -> Exception:
+    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

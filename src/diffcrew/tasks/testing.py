@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from diffcrew.changes.source import diff_between
+from diffcrew.changes.compare import diff_between
 from diffcrew.changes.tree import Tree
 from diffcrew.core.agents import AgentDefinition
 from diffcrew.core.errors import DiffcrewError, ToolError

@@ -22,11 +22,12 @@ class Options:
         return any(re.fullmatch(flag, word) for flag in self.flags.split())
 
 
+# Not --word-diff: its marks part a password from the name by which it is masked.
 DIFF = Options(
     r"""-[pusawbWR] -U\d+ -[MC]\d*%? --patch --no-patch --text --raw --check --summary --minimal
     --unified=\d+ --stat(=[\d,]+)? --(num|short|dir)stat --compact-summary --name-(only|status)
     --find-(renames|copies)(=\d+%?)? --no-renames --function-context --patience --histogram
-    --ignore-(all-space|space-change|space-at-eol|blank-lines|cr-at-eol) --word-diff(=plain)?
+    --ignore-(all-space|space-change|space-at-eol|blank-lines|cr-at-eol)
     --no-(color|ext-diff|textconv|prefix) --color=never --pickaxe-regex --(ca|sta)(ched|ged)""",
     "-S -G --diff-filter",
 )

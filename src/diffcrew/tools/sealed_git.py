@@ -51,7 +51,7 @@ class SealedGit:
             "GIT_ATTR_NOSYSTEM": "1",
         }
         self._tree = tree
-        self._may_lack_files = any(tree.repository.git_dir.glob("objects/pack/*.promisor"))
+        self._may_lack_files = tree.repository.is_partial
         self._fetching = threading.Lock()
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
         self._calls: dict[tuple[str, ...], asyncio.Task[Finished]] = {}

@@ -1,8 +1,7 @@
 """Makes commits of a piped diff in the temporary store, so that agents can look around it."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from diffcrew.changes.git import GitError, Repository
@@ -56,9 +55,9 @@ def without(repository: Repository, commit: str, sections: Iterable[Section]) ->
     names = b"".join(section.new + b"\0" for section in sections if section.new)
     if not names:
         return commit
-    with _index(repository, commit) as env:
+    with repository.scratch_index(commit) as env:
         repository.git("update-index", "--force-remove", "-z", "--stdin", stdin=names, env=env)
-        return repository.commit(_write_tree(repository, env), commit, "Without the diff's files")
+        return repository.commit(repository.write_tree(env), commit, "Without the diff's files")
 
 
 def _sides(repository: Repository, patches: Sequence[Patch]) -> Iterator[_Side]:
@@ -95,7 +94,7 @@ def _fit_at(
     options = ("--unidiff-zero",) if exact else ()
     log = repository.text("log", "--format=%T %H", f"-{_RECENT_COMMITS}", side.anchor, "--")
     known = dict(line.split() for line in reversed(log.split("\n")))
-    with suppress(GitError), _index(repository, side.commit) as env:
+    with suppress(GitError), repository.scratch_index(side.commit) as env:
         base = side.commit
         if side.is_new:
             for patch in reversed(patches):
@@ -116,20 +115,8 @@ def _apply(repository: Repository, env: Mapping[str, str], patch: Patch, *option
     if text := b"".join(section.as_patch() for section in _text_sections([patch])):
         strict = ("--whitespace=nowarn", "--no-ignore-whitespace")
         repository.git("apply", "--cached", *strict, *options, stdin=text, env=env)
-    return _write_tree(repository, env)
-
-
-def _write_tree(repository: Repository, env: Mapping[str, str]) -> str:
-    return repository.git("write-tree", env=env).decode().strip()
+    return repository.write_tree(env)
 
 
 def _text_sections(patches: Sequence[Patch]) -> list[Section]:
     return [section for patch in patches for section in patch.sections if not section.is_binary]
-
-
-@contextmanager
-def _index(repository: Repository, commit: str) -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory(dir=repository.store) as scratch:
-        env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-        repository.git("read-tree", "--no-sparse-checkout", commit, env=env)
-        yield env
