@@ -10,6 +10,7 @@ def waits(monkeypatch):
     """The seconds that the code meant to sleep."""
     slept = []
     monkeypatch.setattr(retry, "sleep", slept.append)
+    monkeypatch.setattr(retry, "_wait_out", lambda seconds, *_: slept.append(seconds))
     return slept
 
 

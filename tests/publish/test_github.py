@@ -193,6 +193,18 @@ def test_two_runs_that_post_a_thread_at_once_leave_the_older_one(poster, hub):
     assert poster.pull.threads[0] is theirs
 
 
+def test_a_run_that_another_has_overtaken_deletes_its_own_copy_of_a_thread(poster, hub):
+    poster.post()
+    slower = poster.publisher()
+    poster.post(at(13))
+    theirs = poster.pull.threads.pop()
+    hub.before("POST .*/reviews", lambda: poster.pull.threads.append(theirs))
+
+    slower.post(poster.report(at(13)), resolve=False)
+
+    assert poster.pull.threads == [theirs]
+
+
 def test_a_later_run_deletes_copies_of_a_thread_but_none_with_an_answer(poster, hub):
     poster.post(at(13))
     (first,) = poster.pull.threads

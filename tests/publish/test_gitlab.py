@@ -1,5 +1,6 @@
 import pytest
 
+from diffcrew.publish.memory import MARKER, pack, unpack
 from support import reviewers
 from support.fake_gitlab import FakeGitLab
 from support.repos import commit, git
@@ -163,3 +164,67 @@ def test_publish_follows_an_override_too(shop, lab):
 
     assert (pipeline(shop, "publish", report).code, shop.verdict) == (0, "success")
     assert "Passed by override" in shop.summary
+
+
+@pytest.mark.parametrize(
+    "hold", [{"draft": True}, {"labels": ["diffcrew-skip"]}, {"state": "closed"}]
+)
+def test_a_job_that_skips_the_review_fails(shop, hold):
+    vars(shop.pull).update(hold)
+
+    result = pipeline(shop, env={"DIFFCREW_ON_INCOMPLETE": "neutral"})
+
+    assert (result.code, result.requests, shop.verdict) == (3, [], None)
+
+
+def test_a_pipeline_does_not_pass_on_the_review_of_another_commit(shop):
+    own = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_PIPELINE_ID": "77"}
+    own["CI_COMMIT_SHA"] = shop.pull.head
+    commit(shop.repo, FIXED_CART)
+
+    result = pipeline(shop, env=own)
+
+    assert (result.code, result.requests) == (3, [])
+
+
+@pytest.mark.parametrize("labels", [[], ["diffcrew-skip"]])
+def test_an_override_calls_no_model_and_passes_a_skipped_merge_request_too(shop, lab, labels):
+    shop.pull.labels = labels
+    pipeline(shop, env={"ANTHROPIC_API_KEY": ""})
+    lab.add_comment(shop.pull, "/diffcrew override a hotfix", "maintainer")
+
+    result = pipeline(shop)
+
+    assert (result.code, result.requests, shop.verdict) == (0, [], "success")
+
+
+def test_state_that_someone_edited_is_not_believed(shop):
+    pipeline(shop)
+    assert pipeline(shop).requests == []
+    forged = unpack(shop.summary).but(dismissed={shop.finding_id(): "owner"})
+    shop.pull.comments[0]["body"] = MARKER.sub(pack(forged), shop.summary)
+
+    assert (pipeline(shop).code, len(shop.pull.comments), len(shop.pull.threads)) == (1, 1, 1)
+
+
+def test_state_that_was_copied_from_another_merge_request_is_not_believed(shop, lab):
+    pipeline(shop)
+    lab.add_comment(shop.pull, "/diffcrew override a hotfix", "maintainer")
+    pipeline(shop)
+    passed, shop.pull = shop.summary, lab.open_pull()
+    lab.add_comment(shop.pull, passed, lab.login)
+
+    assert pipeline(shop).code == 1
+
+
+@pytest.mark.parametrize(("own_pipeline", "verdict"), [(True, "success"), (False, "failed")])
+def test_merge_requests_share_a_status_unless_it_is_in_their_own_pipeline(
+    shop, lab, own_pipeline, verdict
+):
+    commit(shop.repo, FIXED_CART)
+    lab.open_pull()
+    own = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_PIPELINE_ID": "77"}
+
+    pipeline(shop, env=own | {"CI_COMMIT_SHA": shop.pull.head} if own_pipeline else {})
+
+    assert shop.verdict == verdict

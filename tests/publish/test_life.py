@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from diffcrew.cli.session import Job
-from diffcrew.publish.memory import unpack
+from diffcrew.publish.memory import MARKER, pack, unpack
 from support import reviewers
 from support.messages_api import HttpError, Stall
 from support.repos import commit, git
@@ -65,7 +65,7 @@ def test_a_pull_request_lives_with_one_comment_and_no_repeated_thread(shop, hub)
     assert len(shop.pull.threads) == len(shop.pull.reviews) == 2
     assert all(check["status"] == "completed" for check in hub.checks)
     runs = (opened, pushed, unrelated, rebased, dismissed, again, queued)
-    assert max(len(run.calls) for run in runs) <= 13, [len(run.calls) for run in runs]
+    assert max(len(run.calls) for run in runs) <= 12, [len(run.calls) for run in runs]
 
 
 def test_a_moved_and_reworded_finding_keeps_its_thread(shop):
@@ -249,3 +249,20 @@ def test_a_finding_that_cannot_go_inline_is_delivered_by_the_summary(shop):
 
     assert (again.requests, shop.verdict, shop.pull.threads) == ([], "failure", [])
     assert outside["title"] in shop.summary
+
+
+@pytest.mark.parametrize("token", ["actions", "personal"])
+def test_without_graphql_state_is_kept_until_someone_edits_it(shop, hub, token):
+    hub.use_token(token)
+    hub.fail("POST /graphql", 404, times=99)
+
+    def run():
+        # The token of Actions is another in each job.
+        hub.token = f"ghs_{len(hub.checks)}" if token == "actions" else hub.token
+        return shop.event(env={"GITHUB_TOKEN": hub.token})
+
+    assert [bool(run().requests) for _ in range(3)] == [True, False, False]
+    forged = unpack(shop.summary).but(dismissed={shop.finding_id(): "owner"})
+    hub.edit(shop.pull.comments[0], MARKER.sub(pack(forged), shop.summary), by="author")
+
+    assert (run().code, len(shop.pull.comments), len(shop.pull.threads)) == (1, 1, 1)

@@ -38,7 +38,7 @@ class FakeGitHub(FakeForge):
     def __init__(self, repo, token="actions", enterprise=False, port=0):
         super().__init__(repo, "/api/v3" if enterprise else "", port)
         self.use_token(token)
-        self.checks, self.statuses = [], []
+        self.token, self.checks, self.statuses = TOKEN, [], []
         self.graphql_errors = []  # each is the answer to one call, with status 200
         self.permissions = {"maintainer": "write", "author": "write", "owner": "admin"}
         self.environment = {
@@ -109,7 +109,8 @@ class FakeGitHub(FakeForge):
 
     def handle(self, call, template, handler, arguments):
         sent = call.headers.get("Authorization")
-        if (sent or call.method != "GET") and sent not in (f"token {TOKEN}", f"Bearer {TOKEN}"):
+        accepted = (f"token {self.token}", f"Bearer {self.token}")
+        if (sent or call.method != "GET") and sent not in accepted:
             raise Refusal(401, "Bad credentials")
         if template == "/graphql":
             return 200, handler(self, call)
@@ -238,6 +239,10 @@ class FakeGitHub(FakeForge):
         checks = [check for check in reversed(self.checks) if check["head_sha"] == sha]
         checks = checks if call.query.get("filter") == "all" else checks[:1]
         return {"total_count": len(checks), "check_runs": self.page(call, checks)}
+
+    @route("GET", REPO + "/commits/{ref}/statuses")
+    def list_statuses(self, call, sha):
+        return self.page(call, [s for s in reversed(self.statuses) if s["sha"] == sha])
 
     @route("POST", REPO + "/statuses/{sha}")
     def create_status(self, call, sha):

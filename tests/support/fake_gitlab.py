@@ -133,6 +133,10 @@ class FakeGitLab(FakeForge):
         self._find(iid, discussion_id[1:])["resolved"] = call.body["resolved"]
         return {"id": discussion_id}
 
+    @route("GET", PROJECT + "/repository/commits/{sha}/statuses")
+    def list_statuses(self, call, sha):
+        return [{"status": state} for state in [self.verdict(sha)] if state]
+
     @route("POST", PROJECT + "/statuses/{sha}")
     def create_status(self, call, sha):
         if call.body["state"] not in ("pending", "running", "success", "failed", "canceled"):

@@ -42,14 +42,14 @@ def reason_to_wait(trigger: Trigger, pull: Pull, memory: Memory) -> str | None:
     command = trigger.command
     if trigger.head not in (None, pull.head):
         return "A newer commit has been pushed, and its own run reviews it."
-    if command and command.name == "dismiss" and not memory.has_verdict_on(pull.head):
+    if command and command.name == "dismiss" and not memory.conclusion_on(pull):
         return "The dismissal is recorded, and applies from the next review."
     if trigger.asks_for_review or trigger.is_ruling:
         return None
     if memory.paused_by:
         return f"{memory.paused_by} paused the reviews. `/diffcrew resume` goes on."
     if pull.is_draft:
-        return "It is a draft. The review starts when it is marked ready."
+        return "It is a draft. Mark it ready to have it reviewed."
     return None
 
 

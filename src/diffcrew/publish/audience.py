@@ -40,7 +40,10 @@ class Audience:
         """Show that a review is under way. `before` is the head before this push."""
 
     def abandon_check(self) -> None:
-        """Fail the check if it is still in progress."""
+        """Fail the check if it is still in progress. Any thread may call this."""
+
+    def skip(self) -> None:
+        """There will be no review, and no pass from elsewhere may stand for one."""
 
     def post(self, report: Report, *, resolve: bool, withheld: bool = False) -> Posted | None:
         """None when a review was posted meanwhile, which a `withheld` report must not replace."""

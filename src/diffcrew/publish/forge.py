@@ -46,6 +46,15 @@ def unless_deleted() -> Iterator[None]:
             raise
 
 
+@contextmanager
+def unless_denied() -> Iterator[None]:
+    try:
+        yield
+    except ForgeError as error:
+        if not error.is_denial:
+            raise
+
+
 @dataclass(frozen=True)
 class Pull:
     """A pull request, or a merge request."""
@@ -83,7 +92,7 @@ class Comment:
     body: str
     handle: str = ""  # what the forge knows its thread by
     has_replies: bool = False
-    edited_by_other: bool = False
+    edited_by_other: bool | None = None  # None when the forge does not tell
 
 
 @dataclass(frozen=True)
@@ -105,10 +114,19 @@ class Check:
 
 
 class Forge(Protocol):
-    """One repository. Calls block, raise ForgeError, and belong to one thread at a time."""
+    """One repository. Calls block, raise ForgeError, and belong to one thread at a time.
+
+    Those about the check have a connection of their own, and so may have their own thread.
+    """
 
     @property
     def name(self) -> ForgeName: ...
+
+    @property
+    def lasting_token(self) -> str | None:
+        """The token, unless the next run will have another."""
+
+    def tells_editors(self) -> bool: ...
 
     def pull(self, number: int) -> Pull: ...
 
@@ -138,6 +156,11 @@ class Forge(Protocol):
     def delete_thread(self, pull: Pull, thread: Comment) -> None: ...
 
     def set_resolved(self, pull: Pull, threads: Sequence[Comment], resolved: bool) -> None: ...
+
+    def shares_check(self, commit: str) -> bool:
+        """Whether all pull requests with this head see the check that this run writes."""
+
+    def has_passed(self, commit: str) -> bool: ...
 
     def start_check(self, commit: str) -> None: ...
 

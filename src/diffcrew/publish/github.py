@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from threading import Event
 from typing import Final
 from urllib.parse import quote
 
 from diffcrew.core.findings import Finding
 from diffcrew.core.record import Json
-from diffcrew.publish.forge import Check, Comment, ForgeError, Gate, NewThread, Pull
+from diffcrew.publish.forge import Check, Comment, ForgeError, Gate, NewThread, Pull, unless_denied
 from diffcrew.publish.github_api import GitHubApi
 from diffcrew.publish.github_authors import Authorship
 from diffcrew.publish.github_checks import GitHubChecks
@@ -26,18 +27,25 @@ RESOLVE = """mutation($id: ID!) {
   resolveReviewThread(input: {threadId: $id}) { clientMutationId }
 }"""
 UNRESOLVE = RESOLVE.replace("resolve", "unresolve")
+APP_TOKEN = "ghs_"  # an App, such as Actions, gets a new one for each job
 HUNK_HEADER = re.compile(r"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 class GitHub:
     name: Final = "github"
 
-    def __init__(self, api_url: str, repo: str, token: str | None) -> None:
-        self._api = GitHubApi(api_url, token)
+    def __init__(
+        self, api_url: str, repo: str, token: str | None, cancelled: Event | None = None
+    ) -> None:
+        self._api = GitHubApi(api_url, token, cancelled)
+        self.lasting_token = None if not token or token.startswith(APP_TOKEN) else token
         self._owner, _, self._name = repo.partition("/")
         self._repo = f"/repos/{repo}"
         self._authors = Authorship(self._api)
-        self._checks = GitHubChecks(self._api, self._repo)
+        self._checks = GitHubChecks(GitHubApi(api_url, token, cancelled), self._repo)
+
+    def tells_editors(self) -> bool:
+        return self._authors.tells_editors()
 
     def pull(self, number: int) -> Pull:
         return parse_pull(self._api.send("GET", f"{self._repo}/pulls/{number}"))
@@ -61,12 +69,9 @@ class GitHub:
 
     def may_write(self, login: str) -> bool:
         path = f"{self._repo}/collaborators/{quote(login, safe='')}/permission"
-        try:
+        with unless_denied():
             return self._api.send("GET", path)["permission"] in ("admin", "maintain", "write")
-        except ForgeError as error:
-            if not error.is_denial:
-                raise
-            return False
+        return False
 
     def remove_label(self, pull: Pull, label: str) -> None:
         path = f"{self._repo}/issues/{pull.number}/labels/{quote(label, safe='')}"
@@ -117,6 +122,12 @@ class GitHub:
         for thread in self._review_threads(pull):
             if any(first["id"] in handles for first in thread["comments"]["nodes"]):
                 self._api.graphql(RESOLVE if resolved else UNRESOLVE, id=thread["id"])
+
+    def shares_check(self, commit: str) -> bool:
+        return True
+
+    def has_passed(self, commit: str) -> bool:
+        return self._checks.has_passed(commit)
 
     def start_check(self, commit: str) -> None:
         self._checks.start(commit)

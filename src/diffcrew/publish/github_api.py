@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from threading import Event
 from typing import Any
 
 from github import Auth, Github
@@ -19,7 +20,8 @@ GRAPHQL_OUTAGE = re.compile("Something went wrong|timeout|SERVICE_UNAVAILABLE|IN
 class GitHubApi:
     """Takes paths, never addresses from an answer, so that the token stays with its host."""
 
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, cancelled: Event | None = None) -> None:
+        self._cancelled = cancelled or Event()
         # PyGithub's own retries would repeat a POST, and its throttle costs seconds a run.
         self._requester = Github(
             auth=Auth.Token(token) if token else None,
@@ -33,11 +35,13 @@ class GitHubApi:
 
     def send(self, method: str, path: str, body: Json | None = None, *, once: bool = False) -> Any:
         """`once` marks a call that must not be carried out twice."""
-        return retried(lambda: self._call(method, path, body), repeatable=not once)[1]
+        return retried(
+            lambda: self._call(method, path, body), self._cancelled, repeatable=not once
+        )[1]
 
     def read(self, path: str) -> tuple[Json, Any]:
         """The headers, then the answer."""
-        return retried(lambda: self._call("GET", path, None), repeatable=True)
+        return retried(lambda: self._call("GET", path, None), self._cancelled, repeatable=True)
 
     def items(self, path: str) -> Iterator[Json]:
         """Every page of a list."""
@@ -49,7 +53,7 @@ class GitHubApi:
 
     def graphql(self, query: str, **variables: object) -> Any:
         """What was deleted meanwhile is null in the answer."""
-        return retried(lambda: self._query(query, variables), repeatable=True)
+        return retried(lambda: self._query(query, variables), self._cancelled, repeatable=True)
 
     def _query(self, query: str, variables: Json) -> Any:
         body = {"query": query, "variables": variables}

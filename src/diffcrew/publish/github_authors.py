@@ -23,7 +23,8 @@ class Authorship:
     def __init__(self, api: GitHubApi) -> None:
         self._api = api
         self._login: str | None = None
-        self._edited_by_other: dict[tuple[int, str], bool] = {}
+        self._has_graphql: bool | None = None
+        self._edited_by_other: dict[tuple[int, str], bool | None] = {}
 
     def own_comments(self, comments: Sequence[Json]) -> list[Comment]:
         edited = [c for c in comments if c.get("updated_at") != c.get("created_at")]
@@ -43,6 +44,11 @@ class Authorship:
         self._login = self._login or login_of(comment)
         self._edited_by_other[_version(comment)] = False
 
+    def tells_editors(self) -> bool:
+        if self._has_graphql is None:
+            self._ask([])
+        return bool(self._has_graphql)
+
     def is_own(self, comment: Json) -> bool:
         if not self._login:
             self._ask([])
@@ -54,11 +60,13 @@ class Authorship:
         except ForgeError as error:
             _raise_outage(error)
             answer = {}
+        self._has_graphql = bool(answer)
         self._login = self._login or (answer.get("viewer") or {}).get("login") or self._rest_login()
-        self._edited_by_other |= dict.fromkeys(map(_version, comments), False)
+        self._edited_by_other |= dict.fromkeys(map(_version, comments), None)
         for comment, node in zip(comments, answer.get("nodes") or (), strict=False):
-            if node and node.get("editor") and node["editor"] != node["author"]:
-                self._edited_by_other[_version(comment)] = True
+            if node:
+                editor = node.get("editor") or node["author"]
+                self._edited_by_other[_version(comment)] = editor != node["author"]
 
     def _rest_login(self) -> str:
         """For a proxy that lets no GraphQL through, and for reading without a token."""

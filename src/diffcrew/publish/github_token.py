@@ -3,7 +3,7 @@
 from typing import Any
 
 from diffcrew.core.health import Health
-from diffcrew.publish.forge import ForgeError
+from diffcrew.publish.forge import unless_denied
 from diffcrew.publish.github_api import GitHubApi
 
 APP_NEEDS = "`contents: read`, `pull-requests: write` and `checks: write`"
@@ -33,9 +33,6 @@ class GitHubToken(GitHubApi):
         return Health("ok", f"It posts on {repo} as {login}, with a commit status for the check.")
 
     def _if_allowed(self, path: str) -> Any:
-        try:
+        with unless_denied():
             return self.send("GET", path)
-        except ForgeError as error:
-            if not error.is_denial:
-                raise
-            return None
+        return None

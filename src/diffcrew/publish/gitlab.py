@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from threading import Event
 from typing import Final
 from urllib.parse import quote
 
@@ -16,6 +17,7 @@ from diffcrew.publish.forge import (
     NewThread,
     Pipeline,
     Pull,
+    unless_denied,
 )
 from diffcrew.publish.gitlab_api import GitLabApi
 from diffcrew.publish.gitlab_rulings import read_rulings
@@ -25,10 +27,19 @@ class GitLab:
     name: Final = "gitlab"
 
     def __init__(
-        self, api_url: str, project: str, token: str | None, pipeline: Pipeline | None
+        self,
+        api_url: str,
+        project: str,
+        token: str | None,
+        pipeline: Pipeline | None,
+        cancelled: Event,
     ) -> None:
-        self._api, self._pipeline = GitLabApi(api_url, project, token), pipeline
-        self._project = self._api.project
+        self._api = GitLabApi(api_url, project, token, cancelled)
+        self._statuses = GitLabApi(api_url, project, token, cancelled)
+        self._project, self._pipeline, self.lasting_token = self._api.project, pipeline, token
+
+    def tells_editors(self) -> bool:
+        return False
 
     def pull(self, number: int) -> Pull:
         return _parse_request(self._api.send("GET", f"{self._project}/merge_requests/{number}"))
@@ -42,12 +53,9 @@ class GitLab:
         if not pull.is_open:
             return pull
         branch = f"{self._project}/repository/branches/{quote(pull.base_branch, safe='')}"
-        try:
+        with unless_denied():
             return replace(pull, base=self._api.send("GET", branch)["commit"]["id"])
-        except ForgeError as error:
-            if not error.is_denial:
-                raise
-            return pull
+        return pull
 
     def rulings(self, pull: Pull) -> list[Command]:
         return read_rulings(self._api, pull)
@@ -92,6 +100,15 @@ class GitLab:
             path = f"{self._path(pull)}/discussions/{thread.handle}"
             self._api.send("PUT", path, {"resolved": resolved})
 
+    def shares_check(self, commit: str) -> bool:
+        return not (self._pipeline and self._pipeline.head == commit)
+
+    def has_passed(self, commit: str) -> bool:
+        """In the job's own pipeline, only the job's exit code could pass without a review."""
+        path = f"{self._project}/repository/commits/{commit}/statuses"
+        statuses = self._api.items(path, name=CHECK_NAME) if self.shares_check(commit) else ()
+        return any(status["status"] == "success" for status in statuses)
+
     def start_check(self, commit: str) -> None:
         self._set_status(commit, "running", "Reviewing")
 
@@ -132,7 +149,7 @@ class GitLab:
                 return None
             status["pipeline_id"] = self._pipeline.id
         try:
-            self._api.send("POST", f"{self._project}/statuses/{commit}", status)
+            self._statuses.send("POST", f"{self._project}/statuses/{commit}", status)
         except ForgeError as error:
             if "Cannot transition" not in str(error):  # it is in that state already
                 raise

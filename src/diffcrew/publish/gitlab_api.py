@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
+from threading import Event
 from typing import Any
 from urllib.parse import quote
 
@@ -20,7 +21,10 @@ LOCK_WAIT = 1.0  # after a 409: another request holds a lock, and this one did n
 class GitLabApi:
     """For one project. `project` is its path in the API."""
 
-    def __init__(self, url: str, project: str, token: str | None) -> None:
+    def __init__(
+        self, url: str, project: str, token: str | None, cancelled: Event | None = None
+    ) -> None:
+        self._cancelled = cancelled or Event()
         self.project = f"/projects/{quote(project, safe='')}"
         self._headers: dict[str, str] = {}
         self._client = Gitlab(url.removesuffix("/api/v4"), private_token=token, timeout=TIMEOUT)
@@ -33,7 +37,9 @@ class GitLabApi:
 
     def send(self, method: str, path: str, body: Json | None = None, *, once: bool = False) -> Any:
         """`once` marks a call that must not be carried out twice."""
-        return retried(lambda: self._call(method, path, body, {}), repeatable=not once)
+        return retried(
+            lambda: self._call(method, path, body, {}), self._cancelled, repeatable=not once
+        )
 
     def items(self, path: str, **query: str) -> Iterator[Json]:
         """Every page of a list."""
@@ -45,7 +51,9 @@ class GitLabApi:
                 return
 
     def _page(self, path: str, query: Json) -> Any:
-        return retried(lambda: self._call("GET", path, None, query), repeatable=True)
+        return retried(
+            lambda: self._call("GET", path, None, query), self._cancelled, repeatable=True
+        )
 
     def _call(self, method: str, path: str, body: Json | None, query: Json) -> Any:
         try:

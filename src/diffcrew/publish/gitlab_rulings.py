@@ -5,7 +5,7 @@ from datetime import datetime
 
 from diffcrew.core.record import Json
 from diffcrew.publish.commands import Command, parse_command
-from diffcrew.publish.forge import ForgeError, Pull
+from diffcrew.publish.forge import Pull, unless_denied
 from diffcrew.publish.gitlab_api import DEVELOPER, GitLabApi
 
 
@@ -32,14 +32,10 @@ def _given(api: GitLabApi, request: str) -> Iterator[tuple[Json, Command]]:
 
 
 def _may_push(api: GitLabApi, user: int) -> bool:
-    try:
-        return bool(
-            api.send("GET", f"{api.project}/members/all/{user}")["access_level"] >= DEVELOPER
-        )
-    except ForgeError as error:
-        if not error.is_denial:
-            raise
-        return False
+    with unless_denied():
+        member = api.send("GET", f"{api.project}/members/all/{user}")
+        return bool(member["access_level"] >= DEVELOPER)
+    return False
 
 
 def _is_about_head(api: GitLabApi, request: str, pull: Pull, note: Json) -> bool:

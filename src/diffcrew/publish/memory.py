@@ -12,7 +12,7 @@ from pydantic import Field
 from diffcrew.core.frozen import Frozen
 from diffcrew.core.report import Override, Report
 from diffcrew.core.state import ReviewState
-from diffcrew.publish.forge import Conclusion
+from diffcrew.publish.forge import Conclusion, Pull
 from diffcrew.publish.unheard import with_unheard
 
 OPENING = "<!-- diffcrew:summary "
@@ -49,6 +49,13 @@ class Memory(Frozen):
 
     def has_verdict_on(self, head: str) -> bool:
         return self.verdict is not None and self.verdict.head == head
+
+    def conclusion_on(self, pull: Pull) -> Conclusion | None:
+        """None once the pull request has another head or base."""
+        verdict = self.verdict
+        if verdict and (verdict.head, verdict.base_branch) == (pull.head, pull.base_branch):
+            return verdict.conclusion
+        return None
 
     def finding_ids(self) -> set[str]:
         """Those that a dismissal may name."""

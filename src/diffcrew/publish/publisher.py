@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
 
 from diffcrew.core.report import Report
 from diffcrew.core.words import Words
 from diffcrew.publish.audience import Audience, Posted, conclusion_of
 from diffcrew.publish.commands import Command
-from diffcrew.publish.forge import Check, Forge, ForgeError, Gate, Pull
+from diffcrew.publish.forge import Check, Forge, ForgeError, Pull
+from diffcrew.publish.gate import HeadCheck
 from diffcrew.publish.memory import MAX_IDS, Memory, Verdict, pack, unpack
 from diffcrew.publish.summary import TEXT_ROOM, read_summary, write_summary
 from diffcrew.publish.threads import (
@@ -39,7 +42,7 @@ class Publisher(Audience):
         self._summary = read_summary(forge, pull)
         super().__init__(pull, self._summary.memory, commands, forge.name)
         self._forge, self._pull, self._warn = forge, pull, warn
-        self._is_checking = False
+        self._head_check = HeadCheck(forge, pull, warn)
         self._inherited_cost = 0.0
         self._warned: set[str] = set()
         self._failures: list[ForgeError] = []
@@ -61,24 +64,25 @@ class Publisher(Audience):
         return False
 
     def start_check(self, before: str | None) -> None:
-        self._is_checking = True
-        # Neither call is worth losing the review for, and the last write says what is wrong.
-        with suppress(ForgeError):
-            self._forge.start_check(self._pull.head)
+        self._head_check.start()
         if before and not any(map(self.memory.has_verdict_on, (before, self._pull.head))):
             with suppress(ForgeError):
                 self._inherited_cost = self._forge.unrecorded_cost(before)
             self.memory = self.memory.but(cost=self.memory.cost + self._inherited_cost)
 
     def abandon_check(self) -> None:
-        if self._is_checking:
-            say = Words(self.memory.language)
-            title = say("The review stopped on an error. The job's log has the cause.")
-            self._finish(Check(self._pull.head, "failure", title, title))
+        with self._attempt(NO_CHECKS):
+            self._head_check.abandon(Words(self.memory.language))
+
+    def skip(self) -> None:
+        if not self.memory.conclusion_on(self._pull):
+            with self._attempt(NO_CHECKS):
+                self._head_check.withdraw_pass(Words(self.memory.language))
+            self._raise_failure()
 
     def post(self, report: Report, *, resolve: bool, withheld: bool = False) -> Posted | None:
-        if self._forge.pull(self._pull.number).head != self._pull.head:
-            self._warn("A newer commit has been pushed, so the comments are left alone.")
+        if not self._is_current(report):
+            self._warn("The head or the base has changed, so the comments are left alone.")
             spent = self._inherited_cost + report.usage.cost_usd
             return self._concluded(report, unrecorded_cost=spent)
         threaded: list[str] = []
@@ -90,29 +94,39 @@ class Publisher(Audience):
             latest = read_summary(self._forge, self._pull)
             if withheld and latest.memory.review != self.memory.review:
                 return None
-            was_overtaken = self._is_checking and latest.memory.verdict != self.memory.verdict
+            was_overtaken = latest.memory.verdict != self.memory.verdict
             report = latest.memory.applied_to(report)
             self.memory = self._remembering(latest.memory, report, threaded)
             text = self._text(report, self.memory.cost, threaded, TEXT_ROOM)
             write_summary(self._forge, self._pull, latest, self.memory, text)
-        if was_overtaken:
-            # That run's check is newer than the one in progress, and the newest one gates.
-            self._finish(self._check(report))
-        return self._concluded(report)
+            if threaded and (was_overtaken or not latest.copies):
+                # Another run has, or may have, posted the same threads.
+                without_copies(self._forge, self._pull, read_threads(self._forge, self._pull))
+        return self._concluded(report, was_overtaken=was_overtaken)
+
+    def _is_current(self, report: Report) -> bool:
+        """A pass needs the list of open pull requests anyway, which saves asking for this one."""
+        pull = self._pull
+        listed = () if conclusion_of(report) == "failure" else self._open_pulls
+        now = next((each for each in listed if each.number == pull.number), None)
+        now = now or self._forge.pull(pull.number)
+        return (now.head, now.base_branch) == (pull.head, pull.base_branch)
+
+    @cached_property
+    def _open_pulls(self) -> list[Pull]:
+        """Those that could share the check."""
+        return self._forge.open_pulls() if self._forge.shares_check(self._pull.head) else []
 
     def _post_threads(self, report: Report, threaded: list[str], resolve: bool) -> None:
         """Fills `threaded` as it goes, for the comment to use even if a later call fails."""
         if not (report.fixed or report.dismissed or any(issue.inline for issue in report.issues)):
             return
         forge, pull, say = self._forge, self._pull, Words(report.language)
-        existing = read_threads(forge, pull)
+        existing = without_copies(forge, pull, read_threads(forge, pull))
         threaded += [thread.finding for thread in existing]
         new = new_threads(report, [*threaded, *self.memory.threads], forge.name, self._commands)
         title = say("New findings of diffcrew in {commit}.", commit=pull.head[:7])
-        if posted := post_threads(forge, pull, new, title):
-            threaded += posted
-            existing = read_threads(forge, pull)  # another run may have posted the same ones
-        existing = without_copies(forge, pull, existing)
+        threaded += post_threads(forge, pull, new, title)
         settled, reopened = mark_threads(forge, pull, existing, report, self.memory)
         for threads, resolved in ((settled, True), (reopened, False)):
             if resolve and threads:
@@ -135,27 +149,38 @@ class Publisher(Audience):
             threads=tuple(dict.fromkeys([*memory.threads, *threaded]))[-MAX_IDS:],
         )
 
-    def _concluded(self, report: Report, unrecorded_cost: float = 0.0) -> Posted:
-        gate = self._finish(self._check(report, unrecorded_cost))
-        if self._failures:
-            raise self._failures[0]
+    def _concluded(
+        self, report: Report, unrecorded_cost: float = 0.0, was_overtaken: bool = False
+    ) -> Posted:
+        check, gate = self._check(report), None
+        others = [] if check.conclusion == "failure" else self._others_at_head()
+        check = self._head_check.shared(check, others, Words(report.language))
+        with self._attempt(NO_CHECKS):
+            if self._head_check.is_running and (was_overtaken or others):
+                # Another run's check may be newer than the one in progress, and the newest gates.
+                self._head_check.finish(check)
+            gate = self._head_check.finish(replace(check, unrecorded_cost=unrecorded_cost))
+        self._raise_failure()
         return Posted(report, gate)
 
-    def _check(self, report: Report, unrecorded_cost: float = 0.0) -> Check:
+    def _others_at_head(self) -> list[Pull]:
+        """With another base by now, this pull request counts as another."""
+        own = (self._pull.number, self._pull.base_branch)
+        at_head = (pull for pull in self._open_pulls if pull.head == self._pull.head)
+        return [pull for pull in at_head if (pull.number, pull.base_branch) != own]
+
+    def _check(self, report: Report) -> Check:
         return Check(
             self._pull.head,
             conclusion_of(report),
             markdown.headline(report),
             self._text(report, self.memory.cost, (), CHECK_ROOM),
             report.issues,
-            unrecorded_cost,
         )
 
-    def _finish(self, check: Check) -> Gate | None:
-        self._is_checking = False
-        with self._attempt(NO_CHECKS):
-            return self._forge.finish_check(check)
-        return None
+    def _raise_failure(self) -> None:
+        if self._failures:
+            raise self._failures[0]
 
     @contextmanager
     def _attempt(self, advice: str) -> Iterator[None]:

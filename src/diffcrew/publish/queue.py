@@ -4,15 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from diffcrew.publish.forge import Check, Conclusion, Pull
-from diffcrew.publish.summary import read_summary
+from diffcrew.publish.forge import Check, Pull
+from diffcrew.publish.verdicts import joint_check, read_verdict
 
 if TYPE_CHECKING:
     from diffcrew.publish.github import GitHub
 
 QUEUE_BRANCH = re.compile(r"/pr-(\d+)-[0-9a-f]+$")
 MERGE_TITLE = re.compile(r"^Merge pull request #(\d+) |\(#(\d+)\)$")
-WORDS = {"success": "passed", "neutral": "is incomplete", "failure": "failed"}
 
 
 @dataclass(frozen=True)
@@ -24,20 +23,11 @@ class MergeGroup:
 
 def queue_check(github: "GitHub", group: MergeGroup) -> Check:
     """It passes only when each pull request in it has passed, at the commit that is queued."""
-    verdicts = {pull.number: _verdict(github, pull) for pull in _pulls(github, group)}
+    verdicts = {pull.number: read_verdict(github, pull) for pull in _pulls(github, group)}
     if not verdicts:
         title = "The pull requests of this merge group could not be told."
         return Check(group.head, "failure", title, title)
-    conclusion: Conclusion = "success"
-    if {None, "failure"} & set(verdicts.values()):
-        conclusion = "failure"
-    elif "neutral" in verdicts.values():
-        conclusion = "neutral"
-    title = " ".join(
-        f"#{number} {WORDS[verdict] if verdict else 'has no review of its last commit'}."
-        for number, verdict in sorted(verdicts.items())
-    )
-    return Check(group.head, conclusion, title, title)
+    return joint_check(group.head, verdicts)
 
 
 def _pulls(github: "GitHub", group: MergeGroup) -> list[Pull]:
@@ -50,10 +40,3 @@ def _pulls(github: "GitHub", group: MergeGroup) -> list[Pull]:
     # A title can also mention an issue, or a pull request that was merged long ago.
     others = github.open_pulls() if numbers else []
     return [last, *(p for p in others if p.number in numbers and p.base_branch == last.base_branch)]
-
-
-def _verdict(github: "GitHub", pull: Pull) -> Conclusion | None:
-    verdict = read_summary(github, pull).memory.verdict
-    if verdict and (verdict.head, verdict.base_branch) == (pull.head, pull.base_branch):
-        return verdict.conclusion
-    return None

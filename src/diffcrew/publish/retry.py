@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from threading import Event
 from time import sleep
 from typing import TypeVar
 
@@ -12,19 +13,25 @@ PAUSES = (0.5, 2.0)
 LONGEST_WAIT = 120.0  # past this, `diffcrew publish` is cheaper than an idle runner
 
 
-def retried(call: Callable[[], T], *, repeatable: bool) -> T:
+def retried(call: Callable[[], T], cancelled: Event, *, repeatable: bool) -> T:
     """Wait out rate limits. After other trouble, repeat only what is safe to do twice."""
     for pause in PAUSES:
         try:
             return call()
         except ForgeError as error:
             if error.wait is not None and error.wait <= LONGEST_WAIT:
-                sleep(error.wait)
+                _wait_out(error.wait, cancelled, pause)
             elif repeatable and error.is_passing:
                 sleep(pause)
             else:
                 raise
     return call()
+
+
+def _wait_out(seconds: float, cancelled: Event, pause: float) -> None:
+    """A cancelled job is killed within seconds, so it can only pause before its last tries."""
+    if cancelled.wait(seconds):
+        sleep(pause)
 
 
 def created_once(create: Callable[[], T], find: Callable[[], T | None]) -> T:

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from diffcrew.changes.source import Source
+from diffcrew.cli.forge.actions import Outcome, is_actions
 from diffcrew.cli.forge.ci import Site
 from diffcrew.cli.forge.extent import check_base, source_of
 from diffcrew.cli.forge.obeying import obey, obey_waiting
 from diffcrew.cli.forge.posting import Target, audience_for, find_pull
+from diffcrew.cli.main import INCOMPLETE
 from diffcrew.cli.rules import is_ci
 from diffcrew.cli.session import Session
 from diffcrew.core.errors import DiffcrewError
@@ -33,12 +35,19 @@ class Errand:
         """A person asked for this at their own terminal."""
         return self.trigger.kind == "request" and not is_ci(self.session.environ)
 
+    def skipped(self, words: str) -> Outcome:
+        """In Actions the missing check holds the merge back. Elsewhere a green job would pass."""
+        if is_actions(self.session.environ):
+            return Outcome("skipped", words=words)
+        return Outcome("skipped", INCOMPLETE, f"{words} This job fails, as it reviewed nothing.")
+
 
 @dataclass(frozen=True)
 class Arrival:
     pull: Pull
     audience: Audience
     source: Source
+    trigger: Trigger
 
 
 class Skip(Exception):  # noqa: N818 - an outcome, not an error
@@ -63,10 +72,16 @@ def arrive(errand: Errand, number: int) -> Arrival:
             raise Skip("A shard posts nothing, so this command needs a job without --shard.")
         if reply := obey(trigger.command, forge, pull, audience):
             raise Skip(reply)
-    obey_waiting(site, pull, audience)
+    override = obey_waiting(site, pull, audience)
+    if trigger.kind == "unknown" and site.forge == "gitlab":
+        # The job's exit code is a verdict on the commit of its pipeline.
+        head = site.pipeline.head if site.pipeline and number == site.number else None
+        trigger = replace(trigger, command=override, head=head)
     if reason := reason_to_wait(trigger, pull, audience.memory):
+        audience.skip()
         raise Skip(reason)
-    return Arrival(pull, audience, _source(errand, forge.with_merge_base(pull) if forge else pull))
+    source = _source(errand, forge.with_merge_base(pull) if forge else pull)
+    return Arrival(pull, audience, source, trigger)
 
 
 def _source(errand: Errand, pull: Pull) -> Source:

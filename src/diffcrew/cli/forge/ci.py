@@ -1,6 +1,7 @@
 """Which forge, repository and pull request a run is about, told from the CI's variables."""
 
 import re
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,7 @@ class Site:
     base_branch: str | None = None
     other_host: str | None = None  # the repository is there, and nobody has named its API
     pipeline: Pipeline | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event)  # ends its clients' waits
 
     def connect(self) -> Forge:
         """A client of its own for each pull request: they are not made for sharing."""
@@ -46,7 +48,7 @@ class Site:
         from diffcrew.publish.github import GitHub
 
         self._check_access()
-        return GitHub(self.api_url, self._checked_repo(), self.token)
+        return GitHub(self.api_url, self._checked_repo(), self.token, self.cancelled)
 
     def gitlab(self) -> "GitLab":
         self._check_access()
@@ -55,7 +57,7 @@ class Site:
             from diffcrew.publish.gitlab import GitLab
         except ImportError as error:
             raise DiffcrewError("GitLab needs an extra: pip install python-gitlab.") from error
-        return GitLab(self.api_url, repo, self.token, self.pipeline)
+        return GitLab(self.api_url, repo, self.token, self.pipeline, self.cancelled)
 
     def require_token(self, purpose: str) -> None:
         if not self.token:

@@ -20,10 +20,13 @@ def obey(command: Command, forge: Forge, pull: Pull, audience: Audience) -> str 
     return reply
 
 
-def obey_waiting(site: Site, pull: Pull, audience: Audience) -> None:
-    """Every run reads them all again, so a wrong one is told in the log, and gets no reply."""
+def obey_waiting(site: Site, pull: Pull, audience: Audience) -> Command | None:
+    """Returns the override of this commit, if there is one.
+
+    Every run reads them all again, so a wrong one is told in the log, and gets no reply.
+    """
     if site.forge != "gitlab" or not site.token:
-        return
+        return None
     gitlab, sound = site.gitlab(), []
     for ruling in gitlab.rulings(pull):
         command = _completed(ruling, gitlab, pull)
@@ -33,6 +36,7 @@ def obey_waiting(site: Site, pull: Pull, audience: Audience) -> None:
         else:
             sound.append(command)
     audience.record(sound, pull)
+    return next((command for command in sound if command.name == "override"), None)
 
 
 def _completed(command: Command, forge: Forge, pull: Pull) -> Command:

@@ -49,7 +49,7 @@ def publish_reports(paths: Sequence[Path], target: Target, environ: Mapping[str,
     report = audience.memory.applied_to(report)
     outcome = Outcome.of(report)
     try:
-        if event.is_from_fork and pull and audience.memory.has_verdict_on(pull.head):
+        if event.is_from_fork and pull and audience.memory.conclusion_on(pull):
             outcome = Outcome("skipped", words="Skipped. This commit has a verdict already.")
         elif posted := audience.post(report, resolve=resolve):
             outcome = Outcome.of(posted.report, gate=posted.gate)

@@ -21,6 +21,7 @@ from diffcrew.publish.forge import ForgeError
 P = ParamSpec("P")
 T = TypeVar("T")
 LEAST_BUDGET = 0.01  # USD
+GRACE = 2.0  # seconds to post in after a cancellation; a runner kills the job after about ten
 
 
 class Visit:
@@ -28,18 +29,32 @@ class Visit:
 
     def __init__(self, errand: Errand, number: int) -> None:
         self.outcome: Outcome | None = None
-        self._errand, self._trigger, self._number = errand, errand.trigger, number
+        self._errand, self._number = errand, number
+        self._here: Arrival | None = None
         # One thread keeps the forge's calls in order, even around a cancellation.
         self._thread = ThreadPoolExecutor(1)
 
     async def run(self) -> None:
+        watch = asyncio.create_task(self._watch_for_cancellation())
         with self._thread:
             try:
-                here = await self._call(arrive, self._errand, self._number)
+                here = self._here = await self._call(arrive, self._errand, self._number)
                 async with self._errand.session.open(here.source) as job:
                     await self._review_and_post(here, job)
             except Skip as skip:
-                self.outcome = Outcome("skipped", words=f"Skipped #{self._number}. {skip}")
+                self.outcome = self._errand.skipped(f"Skipped #{self._number}. {skip}")
+            finally:
+                watch.cancel()
+
+    async def _watch_for_cancellation(self) -> None:
+        """The check must end before the job is killed, whatever else is waiting or hanging."""
+        while not self._errand.session.interrupted:  # noqa: ASYNC110 - it has no event to wait on
+            await asyncio.sleep(0.1)
+        self._errand.site.cancelled.set()
+        while True:  # the check may not have started yet
+            await asyncio.sleep(GRACE)
+            if self._here:
+                await asyncio.to_thread(self._here.audience.abandon_check)
 
     async def _call(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.wrap_future(self._thread.submit(partial(call, *args, **kwargs)))
@@ -47,12 +62,13 @@ class Visit:
     async def _review_and_post(self, here: Arrival, job: Job) -> None:
         if job.change.diff.head != here.pull.head:
             raise DiffcrewError(f"--head is not the head of #{self._number}. Leave it out.")
-        if reason := reason_in_labels(self._trigger, here.pull, job.settings):
+        if reason := reason_in_labels(here.trigger, here.pull, job.settings):
+            await self._call(here.audience.skip)
             raise Skip(reason)
         withheld = await self._call(self._reason_to_withhold, here, job.settings)
         try:
             if not withheld:
-                await self._call(here.audience.start_check, self._trigger.before)
+                await self._call(here.audience.start_check, here.trigger.before)
             report = await self._review(here, job, withheld)
             if (withheld and here.pull.is_fork) or self._errand.session.interrupted:
                 # `neutral` is for outages: not for unseen forks, nor for cancelled runs.
@@ -63,7 +79,7 @@ class Visit:
 
     def _reason_to_withhold(self, here: Arrival, settings: Settings) -> str | None:
         """Why no model may be called. A fork needs a maintainer's act for each review."""
-        trigger, say, label = self._trigger, Words(settings.language), settings.review_label
+        trigger, say, label = here.trigger, Words(settings.language), settings.review_label
         if trigger.is_ruling:
             return say("No model has reviewed this yet. Comment `/diffcrew review`.")
         if not here.pull.is_fork or trigger.kind in ("comment", "request"):
@@ -81,14 +97,14 @@ class Visit:
         return say("A fork is reviewed when a maintainer comments `/diffcrew review`.")
 
     async def _review(self, here: Arrival, job: Job, withheld: str | None) -> Report:
-        memory, command, settings = here.audience.memory, self._trigger.command, job.settings
+        memory, command, settings = here.audience.memory, here.trigger.command, job.settings
         say, left = Words(settings.language), max(settings.max_pr_cost - memory.cost, 0)
         capped = say(
             "This pull request is at or near its cap of USD {cap:g}. Raise `max-pr-cost` to go on.",
             cap=settings.max_pr_cost,
         )
         withheld = withheld or (capped if left < LEAST_BUDGET else None)
-        is_update = needs_no_model(self._trigger, here.pull, memory, job.change.diff.files)
+        is_update = needs_no_model(here.trigger, here.pull, memory, job.change.diff.files)
         # An override must work even where the tests cannot run.
         is_override = command is not None and command.name == "override"
         report = await job.review(
