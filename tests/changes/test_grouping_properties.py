@@ -54,16 +54,16 @@ def two_commits(files):
 def test_every_changed_line_lands_in_one_group_and_context_tells_no_lie(versions, limit):
     before, after = two_commits(versions)
     # Small sizes make short files cross every bound.
-    sizes = patch.multiple(grouping, LIMIT=limit, TARGETS=((100, limit // 3), (900, limit // 2)))
-    with tempfile.TemporaryDirectory() as folder, sizes:
+    targets = ((100, limit // 3), (900, limit // 2))
+    with tempfile.TemporaryDirectory() as folder, patch.object(grouping, "LIMIT", limit):
         git(folder, "init", "--quiet", "--initial-branch=main")
         with changed(Path(folder), before, after) as (files, trees):
             index = Index(files, trees)
-            groups = group_files(files, index)
+            groups = group_files(files, index, targets)
             halves = [half for group in groups for half in split_group(group)]
             context = Context(files, index, trees)
             widened = [context.for_group(half).files for half in halves]
-            assert group_files(files[::-1], index) == groups
+            assert group_files(files[::-1], index, targets) == groups
 
     for division in ([g.files for g in groups], [g.files for g in halves], widened):
         pieces = [piece for group in division for piece in group]

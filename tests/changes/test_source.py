@@ -96,7 +96,8 @@ def test_git_settings_neither_change_the_diff_nor_run_programs(repo, tmp_path, m
         git(repo, "config", key, str(program))
     for key in ("diff.noprefix", "diff.suppressBlankEmpty"):
         git(repo, "config", key, "true")
-    git(repo, "config", "color.ui", "always")
+    for key, value in {"color.ui": "always", "diff.context": "0", "diff.submodule": "log"}.items():
+        git(repo, "config", key, value)
     monkeypatch.setenv("GIT_DIFF_OPTS", "-u0")
     assert read_change(repo).diff == plain
     assert read_change(repo, uncommitted=True, base="main").diff.files == plain.files
