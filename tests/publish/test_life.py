@@ -65,7 +65,8 @@ def test_a_pull_request_lives_with_one_comment_and_no_repeated_thread(shop, hub)
     assert len(shop.pull.threads) == len(shop.pull.reviews) == 2
     assert all(check["status"] == "completed" for check in hub.checks)
     runs = (opened, pushed, unrelated, rebased, dismissed, again, queued)
-    assert max(len(run.calls) for run in runs) <= 12, [len(run.calls) for run in runs]
+    busiest = max((run.calls for run in runs), key=len)
+    assert len(busiest) <= 12, "\n".join(map(str, busiest))
 
 
 def test_a_moved_and_reworded_finding_keeps_its_thread(shop):

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from diffcrew.core.errors import PublishError
 from diffcrew.core.findings import Finding
+
+if TYPE_CHECKING:
+    from diffcrew.publish.commands import Command
 
 ForgeName = Literal["github", "gitlab"]
 Conclusion = Literal["success", "failure", "neutral"]
@@ -134,6 +137,9 @@ class Forge(Protocol):
 
     def with_merge_base(self, pull: Pull) -> Pull:
         """With the base's present tip too. Spares a shallow clone the search."""
+
+    def rulings(self, pull: Pull) -> list["Command"]:
+        """Dismissals and overrides that wait to be read, where a comment starts no job."""
 
     def remove_label(self, pull: Pull, label: str) -> None: ...
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from diffcrew.core.findings import Finding
 from diffcrew.core.record import Json
+from diffcrew.publish.commands import Command
 from diffcrew.publish.forge import Check, Comment, ForgeError, Gate, NewThread, Pull, unless_denied
 from diffcrew.publish.github_api import GitHubApi
 from diffcrew.publish.github_authors import Authorship
@@ -72,6 +73,9 @@ class GitHub:
         with unless_denied():
             return self._api.send("GET", path)["permission"] in ("admin", "maintain", "write")
         return False
+
+    def rulings(self, pull: Pull) -> list[Command]:
+        return []
 
     def remove_label(self, pull: Pull, label: str) -> None:
         path = f"{self._repo}/issues/{pull.number}/labels/{quote(label, safe='')}"

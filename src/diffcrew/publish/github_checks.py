@@ -30,7 +30,7 @@ class GitHubChecks:
         output = {"title": check.title[:255], "summary": check.summary}
         done: Json = {"status": "completed", "conclusion": check.conclusion, "output": output}
         notes = [_annotation(finding) for finding in check.findings[:MAX_ANNOTATIONS]]
-        batches = [
+        batches: list[Json] = [
             {"output": output | {"annotations": notes[start : start + BATCH]}}
             for start in range(0, len(notes) or 1, BATCH)
         ]

@@ -49,8 +49,9 @@ class Publisher(Audience):
 
     def record(self, commands: Sequence[Command], pull: Pull) -> None:
         """At once, so that they hold even if this run is cancelled or another is under way."""
+        before = self.memory
         super().record(commands, pull)
-        if self.memory != self._summary.memory:
+        if self.memory != before:
             write_summary(self._forge, pull, self._summary, self.memory, self._summary.text)
             self.memory = unpack(pack(self.memory))  # files may have had to make room
 

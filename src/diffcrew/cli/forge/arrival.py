@@ -72,7 +72,7 @@ def arrive(errand: Errand, number: int) -> Arrival:
             raise Skip("A shard posts nothing, so this command needs a job without --shard.")
         if reply := obey(trigger.command, forge, pull, audience):
             raise Skip(reply)
-    override = obey_waiting(site, pull, audience)
+    override = obey_waiting(forge, pull, audience) if forge and site.token else None
     if trigger.kind == "unknown" and site.forge == "gitlab":
         # The job's exit code is a verdict on the commit of its pipeline.
         head = site.pipeline.head if site.pipeline and number == site.number else None

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from diffcrew.cli.forge.actions import log
-from diffcrew.cli.forge.ci import Site
 from diffcrew.publish.audience import Audience
 from diffcrew.publish.commands import Command, objection
 from diffcrew.publish.forge import Forge, Pull
@@ -20,16 +19,14 @@ def obey(command: Command, forge: Forge, pull: Pull, audience: Audience) -> str 
     return reply
 
 
-def obey_waiting(site: Site, pull: Pull, audience: Audience) -> Command | None:
+def obey_waiting(forge: Forge, pull: Pull, audience: Audience) -> Command | None:
     """Returns the override of this commit, if there is one.
 
     Every run reads them all again, so a wrong one is told in the log, and gets no reply.
     """
-    if site.forge != "gitlab" or not site.token:
-        return None
-    gitlab, sound = site.gitlab(), []
-    for ruling in gitlab.rulings(pull):
-        command = _completed(ruling, gitlab, pull)
+    sound = []
+    for ruling in forge.rulings(pull):
+        command = _completed(ruling, forge, pull)
         if objection(command, pull, audience.memory):
             lack = "reason" if command.name == "override" else "open finding"
             log(f"diffcrew: `{command.name}` by {command.by} is ignored, as it names no {lack}.")

@@ -41,8 +41,8 @@ def publish_reports(paths: Sequence[Path], target: Target, environ: Mapping[str,
     forge = site.connect() if site.token else None
     pull = _pull_of(reports[0], target, site, event, forge) if forge else None
     audience = audience_for(target, site, environ, forge, pull)
-    if pull:
-        obey_waiting(site, pull, audience)
+    if forge and pull:
+        obey_waiting(forge, pull, audience)
     report = merge_shards(reports, audience.memory.review)
     if event.is_from_fork:
         report = _as_hearsay(report)
