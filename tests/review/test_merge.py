@@ -47,6 +47,18 @@ def test_two_bugs_on_one_line_stay_two_with_their_own_ids():
     assert len({each.id for each in merge([INJECTION, UNBOUNDED])}) == 2
 
 
+def test_low_findings_on_one_line_join_on_fewer_words_than_graver_ones():
+    def told(severity):
+        every = "Every column is fetched", "Only two are needed, so wide tables load slowly."
+        star = "A star fetches every column", "Only the schema decides what the caller receives."
+        return [
+            claim("code-reviewer", *every, severity=severity),
+            claim("security", *star, severity=severity),
+        ]
+
+    assert (len(merge(told("low"))), len(merge(told("medium")))) == (1, 2)
+
+
 def test_the_same_words_far_apart_are_two_findings():
     again = claim("tester", INJECTION.finding.title, INJECTION.finding.detail, line=40)
 

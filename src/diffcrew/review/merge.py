@@ -14,6 +14,7 @@ from diffcrew.review.crew import REVIEWERS
 NEIGHBOURING_LINES = 3
 # High on purpose: a wrong merge loses a bug, and the verifier joins what words cannot.
 SAME_WORDING = 0.5
+SAME_WORDING_IF_LOW = 0.3  # no verifier joins these, and little is lost with one
 STEM_LETTERS = 5
 LEAST_TELLING_QUOTE = 20
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}|\d+|[^\W\da-zA-Z_]+")
@@ -32,7 +33,11 @@ def same_problem(one: Finding, other: Finding) -> bool:
     code = _terms(f"{one.quote} {other.quote}")
     ours, theirs = (_terms(f"{each.title} {each.detail}") - code for each in (one, other))
     shared = 2 * len(ours & theirs) / max(1, len(ours) + len(theirs))
-    return _is_verbatim(one, other) or shared >= SAME_WORDING
+    is_retold = gap <= 0 and set(one.agents).isdisjoint(other.agents)
+    is_slight = is_retold and one.severity == other.severity == "low"
+    return _is_verbatim(one, other) or shared >= (
+        SAME_WORDING_IF_LOW if is_slight else SAME_WORDING
+    )
 
 
 def merge(claims: Iterable[Claim], retired: Collection[str] = ()) -> list[Claim]:
