@@ -43,6 +43,12 @@ def test_one_bug_in_other_words_on_a_neighbouring_line_is_one_finding():
     assert agents([INJECTION, RETOLD]) == [("code-reviewer", "security")]
 
 
+def test_a_vulnerability_that_is_also_a_plain_bug_is_told_as_the_attack():
+    [merged] = merge([RETOLD, INJECTION])
+
+    assert (merged.finding.detail, merged.finding.line) == (INJECTION.finding.detail, 10)
+
+
 def test_two_bugs_on_one_line_stay_two_with_their_own_ids():
     assert len({each.id for each in merge([INJECTION, UNBOUNDED])}) == 2
 

@@ -9,12 +9,13 @@ from itertools import combinations, product
 
 from diffcrew.core.findings import RANK, Finding, finding_id, worst_first
 from diffcrew.review.claims import Claim
-from diffcrew.review.crew import REVIEWERS
 
 NEIGHBOURING_LINES = 3
 # High on purpose: a wrong merge loses a bug, and the verifier joins what words cannot.
 SAME_WORDING = 0.5
 SAME_WORDING_IF_LOW = 0.3  # no verifier joins these, and little is lost with one
+# Told as a plain bug, a vulnerability loses the attack and the line where the harm is done.
+SPEAKING_ORDER = ("security", "code-reviewer")
 STEM_LETTERS = 5
 LEAST_TELLING_QUOTE = 20
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}|\d+|[^\W\da-zA-Z_]+")
@@ -82,8 +83,8 @@ def _standing(claim: Claim) -> tuple[object, ...]:
     """The first claim of a cluster speaks for it: what was checked goes before what was not."""
     finding = claim.finding
     checked = 1 if claim.refutation else 0 if finding.verified else 2
-    # The code-reviewer tells a bug by its cause, the others by one of its consequences.
-    telling = (not claim.is_carried, REVIEWERS[0] not in finding.agents, not finding.suggestion)
+    voice = [agent not in finding.agents for agent in SPEAKING_ORDER]
+    telling = (not claim.is_carried, *voice, not finding.suggestion)
     place = (finding.path, finding.line, finding.title, finding.detail, finding.agents)
     return checked, -RANK[finding.severity], *telling, *place
 
