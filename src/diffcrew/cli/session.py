@@ -37,7 +37,7 @@ class Session:
         self.environ: Mapping[str, str] = os.environ
         self.records: dict[str, Record] = {}
         self.interrupted: int | None = None  # the signal
-        self._stop = asyncio.Event()
+        self.stop = asyncio.Event()
         self._stack = AsyncExitStack()
         self._connecting = asyncio.Lock()
         self._client: Client | None = None
@@ -85,7 +85,7 @@ class Session:
                 in_ci=is_ci(self.environ),
                 recorder=recorder,
                 progress=self._progress,
-                stop=self._stop,
+                stop=self.stop,
                 connect=lambda: self._connect(settings),
                 on_cost=lambda usd: self._progress.cost(
                     self._costs.note(recorder.id, usd, settings)
@@ -110,7 +110,7 @@ class Session:
     def _on_signal(self, number: int) -> None:
         """End the agents and report. A second Ctrl-C kills; wrappers often repeat SIGTERM."""
         self.interrupted = number
-        self._stop.set()
+        self.stop.set()
         if number == signal.SIGINT:
             signal.signal(number, signal.SIG_DFL)
 

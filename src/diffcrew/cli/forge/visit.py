@@ -48,8 +48,7 @@ class Visit:
 
     async def _watch_for_cancellation(self) -> None:
         """The check must end before the job is killed, whatever else is waiting or hanging."""
-        while not self._errand.session.interrupted:  # noqa: ASYNC110 - it has no event to wait on
-            await asyncio.sleep(0.1)
+        await self._errand.session.stop.wait()
         self._errand.site.cancelled.set()
         while True:  # the check may not have started yet
             await asyncio.sleep(GRACE)
