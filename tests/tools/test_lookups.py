@@ -104,6 +104,13 @@ def test_big_files_come_in_capped_pieces_that_join_up(repo):
         assert "[Cut here." in call(workspace, "Bash", command="git show HEAD:big.txt")
 
 
+def test_minified_code_does_not_stall_a_search(repo):
+    commit(repo, {"a.js": "function f(){return 1};" * 40_000, "b.js": "function  g() { return z"})
+
+    with open_workspace(repo) as workspace:
+        assert call(workspace, "Grep", pattern=r"function\s+\w\(\) . return\sz").startswith("b.js")
+
+
 def test_a_nul_or_an_attribute_hides_no_source(repo):
     image = bytes(range(256)) * 9
     commit(repo, {"a.py": "# \0\nevil()\n", ".gitattributes": "* binary\n", "logo.png": image})
@@ -213,7 +220,7 @@ def test_a_crowd_shares_identical_calls_and_a_few_processes(shop, monkeypatch):
     monkeypatch.setattr(sealed_git, "run_process", counted)
 
     assert set(asyncio.run(crowd())) == {"shop/cart.py:4:    return sum(items)"}
-    assert len(started) <= 21
+    assert len(started) <= 42  # a search sifts the files first
     assert max(peak) <= sealed_git.MAX_PROCESSES
 
 

@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
 from diffcrew.definitions.rules import split_command
 from diffcrew.masking.secrets import mask
 from diffcrew.tools.git_options import GitCall, parse_git
-from diffcrew.tools.sealed_git import output_of
+from diffcrew.tools.masked_call import masked_output
 from diffcrew.tools.tool import MAX_RESULT_CHARACTERS, capped
 from diffcrew.tools.workspace import Workspace
 
@@ -31,7 +31,7 @@ class BashInput(Frozen):
 async def bash(workspace: Workspace, given: BashInput) -> str:
     call = parse_git(split_command(given.command))
     if call.command == "grep" and call.operands and not _has_pattern(call):
-        call.options += ["-e", call.operands.pop(0)]
+        call.options.append(f"-e{call.operands.pop(0) or '^'}")
     head = await asyncio.to_thread(workspace.commit)
     commits = _Commits(workspace, workspace.trees.base.id, head)
     revisions: list[str] = []
@@ -42,14 +42,19 @@ async def bash(workspace: Workspace, given: BashInput) -> str:
         else:
             revisions.append(await commits.resolve(word))
     specs = [_pathspec(workspace, path) for path in paths + call.paths]
-    arguments = commits.arguments(call, revisions) + (["--", *specs] if specs else [])
-    done = await workspace.git.ask(*arguments)
-    # Masked before it is cut, and with room to spare, so that the cut splits no secret.
-    text = output_of(done)[: 8 * MAX_RESULT_CHARACTERS].decode(errors="replace")
+    meant = replace(commits.meant(call, revisions), paths=specs)
+    text = await masked_output(workspace.masked_git(), meant)
     if call.command == "grep":
         text = re.sub(rf"(?m)^{head}:", "", text)
-    text = await asyncio.to_thread(mask, text.rstrip("\n"))
-    return capped(text, "Ask for less: name paths after `--`, or use --stat or -n.") or "No output."
+    return await asyncio.to_thread(_shown, text) or "No output."
+
+
+def _shown(text: str) -> str:
+    """Commit messages are masked here. What masking saves lets no further file into view."""
+    advice = "Ask for less: name paths after `--`, or use --stat or -n."
+    text = text.rstrip("\n")
+    rest_of_line, _, beyond = text[MAX_RESULT_CHARACTERS:].partition("\n")
+    return capped(mask(text[:MAX_RESULT_CHARACTERS] + rest_of_line), advice, is_cut=bool(beyond))
 
 
 @dataclass(frozen=True)
@@ -69,20 +74,20 @@ class _Commits:
         parts[::2] = [await self._commit(part or "HEAD") for part in parts[::2]]
         return "".join(parts) + colon + self.workspace.path(path)
 
-    def arguments(self, call: GitCall, revisions: list[str]) -> list[str]:
+    def meant(self, call: GitCall, revisions: list[str]) -> GitCall:
         """What to run, with the commits that git would take from HEAD, the index or the files."""
         options = [option for option in call.options if option not in STAGED]
         match call.command:
             case "diff":
-                return ["diff", *options, *self._ends(revisions)]
+                return GitCall("diff", options, self._ends(revisions))
             case "status":
-                return ["diff", "--name-status", self.base, self.head]
+                return GitCall("diff", ["--name-status"], [self.base, self.head])
             case "ls-files":
-                return ["diff", "--name-only", self.workspace.git.empty_tree, self.head]
+                return GitCall("diff", ["--name-only"], [self.workspace.git.empty_tree, self.head])
             case "grep":
-                return ["grep", "-a", *options, *(revisions or [self.head])]
+                return GitCall("grep", ["-a", *options], revisions or [self.head])
             case _:
-                return [call.command, *options, *(revisions or [self.head])]
+                return GitCall(call.command, options, revisions or [self.head])
 
     def _ends(self, revisions: list[str]) -> list[str]:
         """With one commit git would compare the work tree, whose place the edits take."""

@@ -8,13 +8,14 @@ from pydantic import Field
 
 from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
-from diffcrew.masking.secrets import MASK, mask
+from diffcrew.masking.secrets import MASK, find_secrets, mask
 from diffcrew.tools.tool import Tool, tool
 from diffcrew.tools.workspace import Workspace
 
 EDIT = "Replace old_string, which must occur exactly once unless replace_all is set."
 WRITE = "Create a file, or replace all of one."
 BOM = "\ufeff"
+UNQUOTABLE = "\ud800"  # half a character, which no valid input holds
 Text = Annotated[str, Field(max_length=2_000_000)]
 
 
@@ -53,6 +54,8 @@ def _rewritten(given: EditInput | WriteInput, data: bytes | None) -> bytes:
         after = _edited(before, given)
     if after.count(MASK) > before.count(MASK) and _has_secrets(data or b""):
         raise ToolError(f"{MASK} stands for a secret, which this would erase. Edit around it.")
+    if _uncovers(before, after):
+        raise ToolError("This would uncover a secret. Keep the name or marker that goes with it.")
     return after.encode(errors="surrogateescape")
 
 
@@ -64,9 +67,11 @@ def _edited(text: str, given: EditInput) -> str:
             raise ToolError("old_string is empty, but the file is not. Quote what to replace.")
         return given.new_string
     # Read shows neither carriage returns nor undecodable bytes, so they are looked past.
-    shown = text.translate(dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd"))
+    shown = _without_secrets(_readable(text))
     spellings = (_with_crlf(given.old_string), given.old_string)
     old = next((each for each in spellings if each in shown), None)
+    if old is None and MASK in given.old_string:
+        raise ToolError(f"{MASK} stands for a secret, which cannot be quoted. Edit around it.")
     if old is None:
         raise ToolError("old_string is not in the file. Copy it exactly, without line numbers.")
     pieces = shown.split(old)
@@ -81,6 +86,31 @@ def _edited(text: str, given: EditInput) -> str:
         parts += [text[position:start], _with_bytes_of(text[start : start + len(old)], new)]
         position = start + len(old)
     return "".join(parts) + text[position:]
+
+
+def _readable(text: str) -> str:
+    return text.translate(dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd"))
+
+
+def _without_secrets(text: str) -> str:
+    """As long as the text, but no guess matches from a line's first secret to its last."""
+    lines = []
+    for line, masked in zip(text.split("\n"), mask(text).split("\n"), strict=True):
+        head, tail = masked.partition(MASK)[0], masked.rpartition(MASK)[2]
+        # A secret that began on an earlier line leaves no mask on this one.
+        head = head if MASK in masked and line.startswith(head) else ""
+        lines.append(head.ljust(len(line) - len(tail), UNQUOTABLE) + tail)
+    return "\n".join(lines)
+
+
+def _uncovers(before: str, after: str) -> bool:
+    """A password is known by its name, so a look-up would show it once the name is gone."""
+    old = _readable(before)
+    secrets = {old[each.start : each.end] for each in find_secrets(old)} - {""}
+    if not secrets:
+        return False
+    was_shown, shown = mask(old), mask(_readable(after))
+    return any(shown.count(secret) > was_shown.count(secret) for secret in secrets)
 
 
 def _with_bytes_of(replaced: str, new: str) -> str:

@@ -8,6 +8,8 @@ from diffcrew.core.errors import ToolRefusedError
 
 # %G runs gpg, and %(describe) another git.
 PROGRAM_IN_FORMAT = re.compile(r"--(format|pretty)=.*%[-+ ]?(G|\(describe)", re.DOTALL)
+# These cut or respell a message, and a secret in it would no longer be recognised.
+CUT_IN_FORMAT = re.compile(r"--(format|pretty)=.*(trunc\)|%[-+ ]?(f|w\())", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Options:
 
 # Not --word-diff: its marks part a password from the name by which it is masked.
 DIFF = Options(
-    r"""-[pusawbWR] -U\d+ -[MC]\d*%? --patch --no-patch --text --raw --check --summary --minimal
+    r"""-[pusawbWR] -U\d+ -[MC]\d*%? --patch --no-patch --text --raw --summary --minimal
     --unified=\d+ --stat(=[\d,]+)? --(num|short|dir)stat --compact-summary --name-(only|status)
     --find-(renames|copies)(=\d+%?)? --no-renames --function-context --patience --histogram
     --ignore-(all-space|space-change|space-at-eol|blank-lines|cr-at-eol)
@@ -68,6 +70,11 @@ class GitCall:
     operands: list[str] = field(default_factory=list)  # revisions or paths
     paths: list[str] = field(default_factory=list)  # those after `--`
 
+    @property
+    def words(self) -> list[str]:
+        paths = ["--", *self.paths] if self.paths else []
+        return [self.command, *self.options, *self.operands, *paths]
+
 
 def parse_git(words: list[str]) -> GitCall:
     """Each option comes out as one word with its value, so git cannot read it another way."""
@@ -90,6 +97,8 @@ def parse_git(words: list[str]) -> GitCall:
             call.operands.append(word)
     if any(PROGRAM_IN_FORMAT.match(option) for option in call.options):
         raise ToolRefusedError("A format with %G or %(describe) is not allowed.")
+    if any(CUT_IN_FORMAT.match(option) for option in call.options):
+        raise ToolRefusedError("A format with %f, %w or trunc is not allowed.")
     return call
 
 

@@ -9,6 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from diffcrew.changes.tree import Tree
 from diffcrew.core.errors import DiffcrewError, ToolError
@@ -23,11 +24,23 @@ CONFIG = """\
 repositoryformatversion = 1
 bare = true
 quotepath = false
+[log]
+excludeDecoration = refs
 [extensions]
 objectformat = {algorithm}
 """
 # These outrank any .gitattributes, so files are written byte for byte.
 ATTRIBUTES = "* -text -filter -ident !working-tree-encoding\n"
+
+
+class Replacement(NamedTuple):
+    """An object, and the one that git is to read in its place (see git-replace)."""
+
+    id: str
+    copy: str
+
+
+_Call = tuple[tuple[str, ...], frozenset[Replacement]]
 
 
 class SealedGit:
@@ -54,8 +67,8 @@ class SealedGit:
         self._may_lack_files = tree.repository.is_partial
         self._fetching = threading.Lock()
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
-        self._calls: dict[tuple[str, ...], asyncio.Task[Finished]] = {}
-        self._waiters: Counter[tuple[str, ...]] = Counter()
+        self._calls: dict[_Call, asyncio.Task[Finished]] = {}
+        self._waiters: Counter[_Call] = Counter()
 
     def fetch_files(self) -> None:
         """A partial clone fetches files as it reads them, but the sealed git has no remote."""
@@ -79,32 +92,44 @@ class SealedGit:
             raise DiffcrewError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout
 
-    async def ask(self, *args: str) -> Finished:
-        """Run a look-up. Objects never change, so callers with the same words share one run."""
-        if args not in self._calls:
-            self._calls[args] = asyncio.create_task(self._look_up(args))
-        call = self._calls[args]
-        self._waiters[args] += 1
+    async def ask(self, *args: str, replacements: frozenset[Replacement] = frozenset()) -> Finished:
+        """Run a look-up. Objects never change, so callers who ask the same share one run."""
+        key = (args, replacements)
+        if key not in self._calls:
+            self._calls[key] = asyncio.create_task(self._look_up(*key))
+        call = self._calls[key]
+        self._waiters[key] += 1
         try:
             return await asyncio.shield(call)
         finally:
-            self._waiters[args] -= 1
-            if not self._waiters[args] and not _is_worth_keeping(call):
-                del self._calls[args]
+            self._waiters[key] -= 1
+            if not self._waiters[key] and not _is_worth_keeping(call):
+                del self._calls[key]
                 call.cancel()
                 await asyncio.gather(call, return_exceptions=True)
 
-    async def _look_up(self, args: tuple[str, ...]) -> Finished:
+    async def _look_up(
+        self, args: tuple[str, ...], replacements: frozenset[Replacement]
+    ) -> Finished:
         async with self._slots:
             try:
                 if self._may_lack_files and args[0] == "grep":
                     await asyncio.to_thread(self.fetch_files)
-                argv = ["git", *args]
-                return await run_process(argv, self._folder, self._environment, TIMEOUT_SECONDS)
+                environment = self._environment | self._replacing(replacements)
+                return await run_process(["git", *args], self._folder, environment, TIMEOUT_SECONDS)
             except TimeoutError:
                 raise ToolError(f"Stopped after {TIMEOUT_SECONDS} s. Ask for less.") from None
             except (DiffcrewError, OSError, ValueError) as error:  # the last: a NUL in a word
                 raise ToolError(f"git cannot run this: {error}") from error
+
+    def _replacing(self, replacements: frozenset[Replacement]) -> dict[str, str]:
+        """The variable for refs of this call's own, which no other call heeds."""
+        if not replacements:
+            return {}
+        refs = Path(tempfile.mkdtemp(dir=self._folder / "refs"))
+        for id, copy in replacements:
+            (refs / id).write_text(f"{copy}\n")
+        return {"GIT_REPLACE_REF_BASE": f"refs/{refs.name}/"}
 
 
 def output_of(done: Finished) -> bytes:

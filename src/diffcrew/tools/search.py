@@ -14,14 +14,15 @@ from diffcrew.changes.tree import Tree, decode_path
 from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
 from diffcrew.tools.paths import pathspecs
-from diffcrew.tools.process import Finished
 from diffcrew.tools.read import why_missing
 from diffcrew.tools.sealed_git import output_of
+from diffcrew.tools.sieve import sieve
 from diffcrew.tools.tool import capped, shortened
 from diffcrew.tools.workspace import Workspace
 
 DEFAULT_MATCHES = 60
 MAX_MATCHES = 500
+MAX_COUNTED = 50  # past those shown; to count on, more files would have to be masked
 MAX_FILES = 200
 MAX_LINE_CHARACTERS = 200
 ADVICE = "Narrow the search."
@@ -84,12 +85,24 @@ async def grep(workspace: Workspace, given: GrepInput) -> str:
     tree = workspace.tree
     by_type = f"*.{TYPES.get(given.type, given.type)}" if given.type else ""
     specs = await asyncio.to_thread(_scope, workspace, given.path, given.glob or by_type)
-    options = ["grep", "-a", "-z", "-n", "--column", *(["-i"] if given.ignore_case else [])]
-    target = ["-e", given.pattern, tree.id, "--", *specs]
-    done = await workspace.git.ask(*options, "-P", *target)
-    if b"USE_LIBPCRE" in done.stderr:
-        done = await workspace.git.ask(*options, "-E", *target)
-    return await asyncio.to_thread(_grep_result, workspace, tree, given, done)
+    options = ["-z", "-n", "--column", *(["-i"] if given.ignore_case else []), "-e", given.pattern]
+    git, loose = workspace.masked_git(), sieve([given.pattern], "extended")
+    any_case = given.ignore_case or "(?i)" in given.pattern
+    matches: list[Match] = []
+    is_cut = False
+    async for names in git.sifted(loose, any_case, [tree.id], specs):
+        files = [f":(literal){name.partition(':')[2]}" for name in names]
+        done = await git.perl_grep(*options, tree.id, "--", *files)
+        matches += [
+            Match(decode_path(path), int(line), int(column))
+            for path, line, column in MATCH.findall(output_of(done))
+        ]
+        found = matches if given.output_mode == "content" else {each.path for each in matches}
+        if is_cut := done.is_cut or len(found) > given.window.stop + MAX_COUNTED:
+            break
+    if not matches:  # git may not have seen the pattern yet, and a wrong one is an error
+        output_of(await git.perl_grep(*options, workspace.git.empty_tree))
+    return await asyncio.to_thread(_grep_result, workspace, tree, given, matches, is_cut)
 
 
 async def glob(workspace: Workspace, given: GlobInput) -> str:
@@ -97,7 +110,7 @@ async def glob(workspace: Workspace, given: GlobInput) -> str:
     ends = (workspace.git.empty_tree, workspace.tree.id)
     done = await workspace.git.ask("diff-tree", "-r", "-z", "--name-only", *ends, "--", *specs)
     paths = decode_path(output_of(done)).split("\0")[:-1]
-    return _with_rest(paths[:MAX_FILES], len(paths) - MAX_FILES, done) or "No files match."
+    return _with_rest(paths[:MAX_FILES], len(paths) - MAX_FILES, done.is_cut) or "No files match."
 
 
 def _scope(workspace: Workspace, path: str | None, glob: str) -> list[str]:
@@ -112,11 +125,9 @@ def _scope(workspace: Workspace, path: str | None, glob: str) -> list[str]:
     return pathspecs(place, anchor + workspace.path(glob))
 
 
-def _grep_result(workspace: Workspace, tree: Tree, given: GrepInput, done: Finished) -> str:
-    matches = [
-        Match(decode_path(path), int(line), int(column))
-        for path, line, column in MATCH.findall(output_of(done))
-    ]
+def _grep_result(
+    workspace: Workspace, tree: Tree, given: GrepInput, matches: list[Match], is_cut: bool
+) -> str:
     if not matches:
         return "No matches."
     if given.output_mode == "content":
@@ -127,13 +138,12 @@ def _grep_result(workspace: Workspace, tree: Tree, given: GrepInput, done: Finis
         counted = [f"{path}:{count}" for path, count in counts.items()]
         total = len(counts)
         shown = (counted if given.output_mode == "count" else list(counts))[given.window]
-    return _with_rest(shown, total - given.window.stop, done) or "No further matches."
+    return _with_rest(shown, total - given.window.stop, is_cut) or "No further matches."
 
 
 def _content(
     workspace: Workspace, tree: Tree, matches: list[Match], given: GrepInput
 ) -> Iterator[str]:
-    """The text comes from the masked file, not from git, which shows lines one by one."""
     columns = {(match.path, match.line): match.column for match in matches}
     shown_to: Counter[str] = Counter()
     for match in matches:
@@ -151,7 +161,7 @@ def _content(
             yield f"{match.path}{mark}{number}{mark}{text}"
 
 
-def _with_rest(shown: Sequence[str], left_out: int, done: Finished) -> str:
-    rest = "Many" if done.is_cut else left_out if left_out > 0 else None
+def _with_rest(shown: Sequence[str], left_out: int, is_cut: bool) -> str:
+    rest = "Many" if is_cut else left_out if left_out > 0 else None
     note = [f"[{rest} more. {ADVICE}]"] if rest else []
     return capped("\n".join([*shown, *note]), ADVICE)

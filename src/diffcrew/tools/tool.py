@@ -50,9 +50,9 @@ def tool(
     return Tool(name, description, _schema(arguments), run_checked)
 
 
-def capped(text: str, advice: str) -> str:
+def capped(text: str, advice: str, *, is_cut: bool = False) -> str:
     """A result of bounded size, which says so when it is cut."""
-    if len(text) <= MAX_RESULT_CHARACTERS:
+    if len(text) <= MAX_RESULT_CHARACTERS and not is_cut:
         return text
     kept = text[:MAX_RESULT_CHARACTERS]
     whole_lines = kept.rpartition("\n")[0]

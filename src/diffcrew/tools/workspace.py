@@ -12,6 +12,7 @@ from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import REGULAR, Tree, decode_path
 from diffcrew.core.errors import DiffcrewError, ToolError
 from diffcrew.masking.secrets import mask
+from diffcrew.tools.masked_git import MaskedCopies, MaskedGit
 from diffcrew.tools.paths import tree_path
 from diffcrew.tools.sealed_git import SealedGit
 
@@ -25,11 +26,15 @@ class Workspace:
         self.trees = trees
         self.tree = trees.head
         self.git = SealedGit(trees.head)
+        self._copies = MaskedCopies(self.git)
         self.lines = lru_cache(maxsize=256)(_masked_lines)
         self._editing = threading.Lock()
 
     def path(self, given: str) -> str:
         return tree_path(given, self.trees.repository.root)
+
+    def masked_git(self) -> MaskedGit:
+        return MaskedGit(self.git, self._copies)
 
     def fork(self) -> Self:
         """A copy with the edits so far. Later edits of either do not reach the other."""

@@ -1,0 +1,128 @@
+"""Has git itself read masked files and messages, so that no answer depends on a secret.
+
+Masking what git prints is not enough: a match tells whether a guess was right, and a line alone
+may not look like a secret. So an object is masked whole, and git reads the copy in its place.
+"""
+
+import asyncio
+import os
+import re
+import threading
+import time
+from collections.abc import AsyncIterator, Iterable, Sequence
+
+from diffcrew.changes.limits import file_size_problem
+from diffcrew.core.errors import ToolError
+from diffcrew.masking.secrets import mask
+from diffcrew.tools.process import Finished
+from diffcrew.tools.sealed_git import TIMEOUT_SECONDS, Replacement, SealedGit, output_of
+
+BATCH = 64
+FOUND = re.compile(rb"([0-9a-f]+) (blob|commit) (\d+)\n")
+
+
+class MaskedCopies:
+    """A copy of each file or commit that holds a secret, made when it is first asked for."""
+
+    def __init__(self, git: SealedGit) -> None:
+        self._git = git
+        self._ids: dict[str, str] = {}  # by name; empty for what is no file or commit
+        self._copies: dict[str, str | None] = {"": None}  # by id
+        self._masking = threading.Lock()
+
+    def of(self, names: Sequence[str]) -> set[Replacement]:
+        """Blocks."""
+        with self._masking:
+            if new := [name for name in names if name not in self._ids]:
+                self._learn(new)
+            ids = [self._ids[name] for name in names]
+            return {Replacement(id, copy) for id in ids if (copy := self._copies[id])}
+
+    def _learn(self, names: list[str]) -> None:
+        answers = self._cat("--batch-check", map(self._on_one_line, names)).splitlines(True)
+        found = [FOUND.fullmatch(answer) for answer in answers]
+        sizes = {each[1].decode(): int(each[3]) for each in found if each}
+        for id, size in sizes.items():
+            if problem := file_size_problem(size):
+                self._copies[id] = self._stored(f"[Not shown: {problem}.]\n".encode(), "blob")
+        objects, position = self._cat("--batch", sizes.keys() - self._copies.keys()), 0
+        while header := FOUND.match(objects, position):
+            position = header.end() + int(header[3]) + 1
+            data, kind = objects[header.end() : position - 1], header[2].decode()
+            masked = _masked(data, kind)
+            self._copies[header[1].decode()] = self._stored(masked, kind) if masked else None
+        for name, each in zip(names, found, strict=True):
+            self._ids[name] = each[1].decode() if each else ""
+
+    def _cat(self, mode: str, names: Iterable[str]) -> bytes:
+        lines = os.fsencode("".join(f"{name}\n" for name in names))
+        return self._git.run("cat-file", mode, stdin=lines) if lines else b""
+
+    def _on_one_line(self, name: str) -> str:
+        if "\n" in name or "\r" in name:
+            return self._git.run("rev-parse", "--revs-only", name).decode().strip()
+        return name
+
+    def _stored(self, data: bytes, kind: str) -> str:
+        store = ("hash-object", "-w", "--literally", "-t", kind, "--stdin")
+        return self._git.run(*store, stdin=data).decode().strip()
+
+
+class MaskedGit:
+    """Serves one look-up. Were it shared, the size of a file would show what a guess had hit."""
+
+    def __init__(self, git: SealedGit, copies: MaskedCopies) -> None:
+        self._git = git
+        self._copies = copies
+        self._replacements: frozenset[Replacement] = frozenset()
+        self._seconds_left: float = TIMEOUT_SECONDS
+
+    async def ask(self, *args: str) -> Finished:
+        return await self._git.ask(*args, replacements=self._replacements)
+
+    async def perl_grep(self, *args: str) -> Finished:
+        done = await self.ask("grep", "-a", "-P", *args)
+        return await self.ask("grep", "-a", "-E", *args) if b"USE_LIBPCRE" in done.stderr else done
+
+    async def cover(self, names: Iterable[str]) -> bool:
+        """Mask the files and commits of these names. Says whether that hid anything more."""
+        before, wanted = self._replacements, list(dict.fromkeys(names))
+        for start in range(0, len(wanted), BATCH):
+            if self._seconds_left < 0:
+                raise ToolError(f"Stopped after {TIMEOUT_SECONDS} s. Ask for less.")
+            began = time.monotonic()
+            batch = wanted[start : start + BATCH]
+            self._replacements |= await asyncio.to_thread(self._copies.of, batch)
+            self._seconds_left -= time.monotonic() - began
+        return self._replacements != before
+
+    async def cover_listed(self, command: str, *args: str) -> None:
+        """Mask the commits and files whose ids `git diff`, `log` or `show` prints."""
+        done = await self._git.ask(command, "--no-abbrev", *args)
+        await self.cover(re.findall(r"\b[0-9a-f]{40,64}\b", _whole(done)))
+
+    async def sifted(
+        self, sieve: str, any_case: bool, revisions: Sequence[str], specs: Sequence[str]
+    ) -> AsyncIterator[list[str]]:
+        """The files that a search has to read, as `revision:path`, masked a batch at a time."""
+        done = await self.perl_grep(
+            "-liz" if any_case else "-lz", "-e", sieve, *revisions, "--", *specs
+        )
+        names = _whole(done).split("\0")[:-1]
+        for start in range(0, len(names), BATCH):
+            await self.cover(batch := names[start : start + BATCH])
+            yield batch
+
+
+def _masked(data: bytes, kind: str) -> bytes | None:
+    """None if there is no secret. A commit's header has to stay as it is."""
+    start = data.find(b"\n\n") + 2 if kind == "commit" else 0
+    text = data[start:].decode("utf-8-sig", errors="replace")
+    masked = mask(text)
+    return None if masked == text else data[:start] + masked.encode()
+
+
+def _whole(done: Finished) -> str:
+    if done.is_cut:
+        raise ToolError("That is too much to search. Name a folder, or fewer commits.")
+    return os.fsdecode(output_of(done))

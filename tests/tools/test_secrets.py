@@ -1,0 +1,180 @@
+"""Whatever is asked, the answer is the same for any secret."""
+
+import pytest
+
+from diffcrew.core.errors import ToolError
+from diffcrew.tools.checkout import checkout
+from support.fake_secrets import github_token, key_body, private_key
+from support.repos import branch, commit, git
+from support.workspaces import call, open_workspace
+
+OLD, NEW = "Xk29" + "fjq81Lw", "Zr73" + "mvb46Qp"
+VALUE = "c2hvcC1w" + "YXNzd29yZA=="
+BODY = key_body(size=400)
+
+
+def manifest(value):
+    return f"kind: Secret\ndata:\n  db: {value}\n"
+
+
+@pytest.fixture
+def shop(repo):
+    commit(repo, {"db.py": f'password = "{OLD}"\nport = 1\n'}, f'Set password = "{OLD}"')
+    branch(repo, {"a.py": "x\n"}, {"db.py": f'password = "{NEW}"\nport = 2\n'})
+    return repo
+
+
+def answer(repo, name, **arguments):
+    """From a new workspace, which has learnt nothing from earlier look-ups."""
+    with open_workspace(repo) as workspace:
+        try:
+            return call(workspace, name, **arguments)
+        except ToolError as error:
+            return str(error)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["GUESS", "masked|GUESS", '= "(?!GUESS)', r'"\W|GUESS', "(?:no){0}ask|GUESS", "(?i)GUESS"],
+)
+@pytest.mark.parametrize("mode", ["content", "count"])
+def test_grep_answers_a_right_guess_like_a_wrong_one(shop, pattern, mode):
+    right, wrong = (
+        answer(shop, "Grep", pattern=pattern.replace("GUESS", guess), output_mode=mode)
+        for guess in (NEW[:4], "Qq11")
+    )
+    assert right == wrong
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git grep -c {new}",
+        "git grep -L {new}",
+        "git grep -v -F {new}",
+        r"git grep 'masked\|{old}' BASE",
+        "git log --oneline -S {old}",
+        "git log -1 -s -G 'masked|{old}'",
+        "git diff --name-only -S {new}",
+        "git show --stat --pickaxe-regex -S '{new}.'",
+        "git log --oneline --grep {old}",
+        "git rev-list --count -i --grep={old} HEAD",
+        "git log -L /{new}/,+1:db.py",
+        "git blame -L /{old}/,+1 BASE -- db.py",
+    ],
+)
+def test_git_answers_a_right_guess_like_a_wrong_one(shop, command):
+    right = answer(shop, "Bash", command=command.format(old=OLD[:4], new=NEW[:4]))
+    wrong = answer(shop, "Bash", command=command.format(old="Qq11", new="Qq11"))
+    assert right.replace(OLD[:4], "Qq11").replace(NEW[:4], "Qq11") == wrong
+
+
+def test_a_right_guess_leaves_no_trace_in_later_answers(shop):
+    later = ("git ls-tree -l HEAD", "git diff --numstat", "git log --format=%d%s")
+    with open_workspace(shop) as workspace:
+        for command in (f"git grep {NEW[:4]}", f"git log -S {OLD}", f"git log --grep {OLD}"):
+            assert call(workspace, "Bash", command=command) == "No output."
+        for command in later:
+            assert call(workspace, "Bash", command=command) == answer(shop, "Bash", command=command)
+
+
+def test_a_broad_search_leaves_the_files_past_its_cut_unread(shop, monkeypatch):
+    commit(shop, {f"c{number}.py": f"port = {'1' * 900}\n" for number in range(70)})
+    masked = []
+    monkeypatch.setattr("diffcrew.tools.masked_git.mask", lambda text: masked.append(text) or text)
+
+    assert "[Cut here" in answer(shop, "Bash", command="git grep port")
+    assert "[Many more" in answer(shop, "Grep", pattern="port", head_limit=5)
+    assert not [text for text in masked if NEW in text]
+
+
+def test_blame_gives_a_masked_line_to_the_commit_that_wrote_it(shop):
+    commit(shop, {"db.py": f'password = "{NEW}"\nport = 3\n'}, "Later")
+    assert "summary Later" not in answer(shop, "Bash", command="git blame --porcelain -L1,1 db.py")
+
+
+def test_a_file_too_large_to_mask_is_not_searched(shop, monkeypatch):
+    monkeypatch.setattr("diffcrew.changes.limits.FILE_BYTES", 30)
+    assert answer(shop, "Grep", pattern=NEW[:4]) == "No matches."
+
+
+@pytest.mark.parametrize("name", ["a\nb.py", "a:b*.py", "ends.py\r"])
+def test_no_file_name_keeps_a_secret_from_being_masked(repo, name):
+    commit(repo, {name: f'password = "{NEW}"\n'})
+    assert answer(repo, "Grep", pattern=NEW[:4]) == "No matches."
+    assert "[masked]" in answer(repo, "Grep", pattern="password")
+
+
+def test_the_rest_of_a_line_with_a_secret_is_still_found(shop):
+    line = 'password = "[masked]"'
+    for pattern in (r'^pass\w+ = ".+"', r"\[masked\]"):
+        assert answer(shop, "Grep", pattern=pattern) == f"db.py:1:{line}"
+    for command in ("git log --format=%s -S password", "git log --format=%s --grep '^Set pass'"):
+        assert answer(shop, "Bash", command=command) == f"Set {line}"
+    assert f"Set {line}" in answer(shop, "Bash", command="git blame --porcelain -L1,1 db.py")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git blame -L 3,3 app.yml",
+        "git blame --porcelain -L 10,10 id.pem",
+        "git diff -U0",
+        "git log -p -U0",
+        "git log -L 3,3:app.yml",
+        "git show -U0",
+        "git diff -U0 BASE:app.yml HEAD:app.yml",
+        "git grep -h db:",
+        "git grep -h -v KEY -- id.pem",
+    ],
+)
+def test_a_secret_is_masked_without_the_lines_that_give_it_away(repo, command):
+    def files(value, last):
+        key = "\n".join(private_key([*BODY[:-1], last]))
+        return {"app.yml": manifest(value), "id.pem": f"{key}\n"}
+
+    branch(repo, files("b2xkZXI" + "tb25lMQ==", "AA=="), {"app.yml": manifest("b3Vycy1vbmU=")})
+    git(repo, "switch", "--create", "other", "main")
+    commit(repo, {"app.yml": manifest("dGhlaXJzLTE=")})
+    git(repo, "switch", "feature")
+    git(repo, "merge", "--no-commit", "--strategy=ours", "other")
+    commit(repo, files(f"{VALUE} ", BODY[-1]))
+
+    shown = answer(repo, "Bash", command=command)
+
+    assert "[masked]" in shown
+    assert not [each for each in (VALUE, BODY[-1], "b2xkZXI", "b3Vycy", "dGhlaX") if each in shown]
+
+
+def test_a_hunks_heading_shows_no_start_of_a_secret(repo):
+    heading = f'def connect({"a, " * 15}key="{github_token()}"):\n'
+    branch(repo, {"a.py": f"{heading}    x = 1\n"}, {"a.py": f"{heading}    x = 2\n"})
+    assert github_token()[:12] not in answer(repo, "Bash", command="git diff -U0")
+
+
+@pytest.mark.parametrize("format", ["%<(14,ltrunc)%s", "%w(9)%s", "%f"])
+def test_no_format_takes_a_message_apart(shop, format):
+    assert "not allowed" in answer(shop, "Bash", command=f"git log '--format={format}'")
+
+
+def test_edit_answers_a_right_guess_like_a_wrong_one(shop):
+    right, wrong = (
+        answer(shop, "Edit", file_path="db.py", old_string=f'"{guess}', new_string='"a1')
+        for guess in (NEW[:4], "Qq11")
+    )
+    assert right == wrong
+
+
+def test_an_edit_cannot_take_a_secret_from_the_name_that_gives_it_away(shop):
+    said = answer(shop, "Edit", file_path="db.py", old_string="password", new_string="word")
+    assert "would uncover a secret" in said
+
+
+def test_patches_and_checkouts_keep_the_real_text(shop):
+    with open_workspace(shop) as workspace:
+        call(workspace, "Edit", file_path="db.py", old_string="password", new_string="db_password")
+        assert NEW not in call(workspace, "Bash", command="git diff HEAD")
+
+        assert f'-password = "{NEW}"\n+db_password = "{NEW}"' in workspace.patch().decode()
+        with checkout(workspace.tree) as folder:
+            assert NEW in (folder / "db.py").read_text()
