@@ -1,6 +1,7 @@
 import base64
 import os
 import re
+import shutil
 import socket
 import subprocess
 import threading
@@ -138,3 +139,39 @@ def test_an_origin_that_never_answers_is_given_up(repo, commits, monkeypatch):
         )
         with pytest.raises(DiffcrewError, match="fetching from origin failed"):
             read_change(checkout, base="main", fetch=True)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "limit"), [("ssh", "git.SILENT_SECONDS"), ("git", "remote.FETCH_SECONDS")]
+)
+def test_silence_is_given_up_on_other_protocols_too(repo, commits, monkeypatch, scheme, limit):
+    monkeypatch.setattr(f"diffcrew.changes.{limit}", 1)
+    checkout = clone(repo, "--depth=1")
+    git(checkout, "config", "core.sshCommand", f"ssh -F {os.devnull}")
+    if scheme == "ssh" and not shutil.which("ssh"):
+        pytest.skip("needs ssh")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/r"
+        git(checkout, "remote", "set-url", "origin", url)
+        with pytest.raises(DiffcrewError, match=r"timed out|more than 1 s"):
+            read_change(checkout, base="main", fetch=True)
+
+
+@pytest.mark.parametrize("way", ["core.sshCommand", "GIT_SSH_COMMAND", "GIT_SSH"])
+@pytest.mark.parametrize("kind", ["--depth=1", "--filter=blob:none"])
+def test_the_users_own_ssh_is_used_and_may_ask_nothing(repo, commits, monkeypatch, way, kind):
+    ssh = repo.parent / "ssh"
+    ssh.write_text(
+        '#!/bin/sh\ncase "$*" in *BatchMode=yes*) ;; *) exit 1;; esac\n'
+        'for command; do :; done\nexec sh -c "$command"\n'
+    )
+    ssh.chmod(0o755)
+    checkout = clone(repo, kind, "--no-checkout")
+    git(checkout, "remote", "set-url", "origin", f"ssh://127.0.0.1:9{repo}")
+    if way.isupper():
+        monkeypatch.setenv(way, str(ssh))
+    else:
+        git(checkout, "config", way, str(ssh))
+    # A partial clone fetches files by itself, in a local review too.
+    fetch = kind == "--depth=1"
+    assert changed_paths(checkout, base="origin/main", head=commits[2], fetch=fetch) == ["a.py"]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from diffcrew.changes.tree import Objects, Tree
 from diffcrew.core.errors import DiffcrewError
 
 SILENT_SECONDS = 120  # git itself waits for ever for a server that sends nothing
+_OPENSSH = re.compile(r"""\s*(\S*/)?ssh(\s|$)|\s*(["'])([^"']*/)?ssh\3""")
 _SETTINGS = (
     "safe.directory=*",  # a mount in a container belongs to another user
     f"core.hooksPath={os.devnull}",
@@ -86,11 +88,23 @@ class Repository:
         self.credentials = _inherited(_NETWORK)
         self.objects = Objects(self)
         self._create_store(object_format)
+        if self.is_partial:
+            self.prepare_ssh(self.text("config", "core.sshCommand", ok=(0, 1)))
 
     @property
     def is_partial(self) -> bool:
         """Whether the clone fetches files only when they are read."""
         return any(self.git_dir.glob("objects/pack/*.promisor"))
+
+    def prepare_ssh(self, configured: str | None) -> None:
+        """Have the user's ssh command ask nothing, and give up on a silent server."""
+        program = shlex.quote(os.environ.get("GIT_SSH") or "ssh")
+        command = os.environ.get("GIT_SSH_COMMAND") or configured or program
+        if _OPENSSH.match(command):  # another program may not know these options
+            self.credentials["GIT_SSH_COMMAND"] = (
+                f"{command} -o BatchMode=yes -o ConnectTimeout={SILENT_SECONDS}"
+                f" -o ServerAliveInterval={SILENT_SECONDS} -o ServerAliveCountMax=1"
+            )
 
     def git(
         self,
@@ -107,11 +121,17 @@ class Repository:
         return self.git(*args, ok=ok).decode(errors="replace").strip()
 
     def in_store(
-        self, *args: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None
+        self,
+        *args: str,
+        stdin: bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        seconds: float | None = None,
     ) -> bytes:
         """Run a command that writes refs or history's cut-off points, and so needs a .git."""
         environment = {**_inherited(_HARMLESS), **_FIXED, **self.credentials, **(env or {})}
-        return _run(self.root, args, {**environment, "GIT_DIR": str(self.store)}, stdin)
+        return _run(
+            self.root, args, {**environment, "GIT_DIR": str(self.store)}, stdin, seconds=seconds
+        )
 
     @contextmanager
     def start(
@@ -281,9 +301,12 @@ def _run(
     environment: Mapping[str, str],
     stdin: bytes | None = None,
     ok: tuple[int, ...] = (0,),
+    seconds: float | None = None,
 ) -> bytes:
     command = _command(folder, *args)
-    done = subprocess.run(command, input=stdin or b"", env=environment, capture_output=True)
+    done = subprocess.run(
+        command, input=stdin or b"", env=environment, capture_output=True, timeout=seconds
+    )
     if done.returncode not in ok:
         raise GitError(args[0], done.stderr)
     return done.stdout

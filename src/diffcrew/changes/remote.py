@@ -3,12 +3,14 @@
 import base64
 import os
 import re
+import subprocess
 from collections.abc import Iterable, Sequence
 
 from diffcrew.changes.git import GitError, Repository
 from diffcrew.core.errors import DiffcrewError
 
 FIRST_DEPTH = 32  # holds most pull requests, so that one request is enough
+FETCH_SECONDS = 600  # for a silence that neither curl nor ssh notices, as over git://
 FULL_HISTORY = (
     "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), "
     "or run `git fetch --unshallow`."
@@ -36,6 +38,7 @@ class Origin:
     def __init__(self, repository: Repository, token: str | None) -> None:
         self._repository = repository
         config = _connection_config(repository)
+        repository.prepare_ssh(dict(config).get("core.sshcommand"))
         header = _token_header(config, token)
         if header:
             # A partial clone fetches by itself later on, and needs the token then.
@@ -68,9 +71,13 @@ class Origin:
     def _fetch(self, names: Sequence[str], refspecs: list[str], options: list[str]) -> None:
         command = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *options)
         try:
-            self._repository.in_store(*command, "--", "origin", *refspecs, env=self._environment)
+            self._repository.in_store(
+                *command, "--", "origin", *refspecs, env=self._environment, seconds=FETCH_SECONDS
+            )
         except GitError as error:
             raise FetchError(names, error.detail) from error
+        except subprocess.TimeoutExpired:
+            raise FetchError(names, f"it took more than {FETCH_SECONDS} s.") from None
 
 
 def _connection_config(repository: Repository) -> _Config:
