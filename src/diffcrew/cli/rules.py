@@ -19,10 +19,22 @@ from diffcrew.masking.secrets import mask
 from diffcrew.review.crew import Crew
 from diffcrew.review.plan import Subject
 
+# Most services set CI, but jobs set it to false to quiet their tools, so their own names count too.
+CI_VARIABLES = (
+    *("CI", "CONTINUOUS_INTEGRATION", "CI_NAME", "GITHUB_ACTIONS", "GITEA_ACTIONS", "GITLAB_CI"),
+    *("CIRCLECI", "BUILDKITE", "TRAVIS", "APPVEYOR", "DRONE", "SEMAPHORE", "CIRRUS_CI"),
+    *("BITBUCKET_COMMIT", "BITRISE_IO", "BUDDY_WORKSPACE_ID", "HARNESS_BUILD_ID", "PROW_JOB_ID"),
+    *("TEAMCITY_VERSION", "CODEBUILD_BUILD_ARN", "bamboo_planKey"),
+    *("JENKINS_URL", "HUDSON_URL", "BUILD_ID", "BUILD_NUMBER"),  # a Jenkins may have no URL set
+    "TF_BUILD",  # Azure Pipelines
+    "BUILDER_OUTPUT",  # Google Cloud Build
+    "GO_PIPELINE_LABEL",  # GoCD
+    "CF_BUILD_ID",  # Codefresh
+)
+
 
 def is_ci(environ: Mapping[str, str]) -> bool:
-    names = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "JENKINS_URL", "CIRCLECI", "BUILDKITE")
-    return any(environ.get(name, "").lower() not in ("", "0", "false") for name in names)
+    return any(environ.get(name, "").lower() not in ("", "0", "false") for name in CI_VARIABLES)
 
 
 def subject_of(change: Change, options: ReviewOptions, environ: Mapping[str, str]) -> Subject:
