@@ -54,6 +54,24 @@ def test_a_folder_is_checked_whole_less_what_git_and_the_settings_ignore(repo):
     assert diffcrew(repo, "scan", "src/.env").code == 1
 
 
+def test_submodules_are_checked_or_named(repo, tmp_path):
+    git(tmp_path, "init", "library")
+    commit(tmp_path / "library", {"src/a.py": LINE, ".gitignore": ".env\n"})
+    for name in ("lib", "absent"):
+        git(repo, "-c", "protocol.file.allow=always", "submodule", "add", "../library", name)
+    commit(repo, {"b.py": "x = 1\n"})
+    git(repo, "submodule", "deinit", "absent")
+    git(repo, "clone", "../library", "nested")
+    write(repo, {"lib/.env": LINE})
+
+    result = diffcrew(repo, "scan", ".", "--format", "json")
+
+    assert issues(result) == [("lib/src/a.py", "high"), ("nested/src/a.py", "high")]
+    skipped = {file["path"]: file["reason"] for file in result.json["files"] if file["reason"]}
+    assert skipped == {"absent": "submodule that is not checked out"}
+    assert diffcrew(repo, "scan", "b.py", "lib/src").code == 1
+
+
 def test_files_are_checked_outside_a_repository(tmp_path):
     write(tmp_path, {"app/a.py": LINE, "app/b.py": "x = 1\n"})
 

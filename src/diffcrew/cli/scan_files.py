@@ -50,30 +50,44 @@ def _find(paths: Sequence[Path]) -> tuple[Path, list[Path]]:
         if repository and repository.has_work_tree:
             root = repository.root
         else:
-            root, repository = Path.cwd() if top.is_relative_to(Path.cwd()) else top, None
-        found = {file for path in paths for file in _below(path, repository)}
-    files = sorted(file for file in found if file.is_file() and not file.is_symlink())
-    if not files:
+            root = Path.cwd() if top.is_relative_to(Path.cwd()) else top
+    files = sorted({file for path in paths for file in _below(path)})
+    if not any(file.is_file() for file in files):
         raise DiffcrewError(f"There are no files in {top} but those that git ignores. Name a file.")
     return root, files
 
 
-def _below(path: Path, repository: Repository | None) -> Iterator[Path]:
-    """A file that is named is taken even if git ignores it."""
-    if not path.is_dir():
+def _below(path: Path) -> Iterator[Path]:
+    """Files, and submodules that have none. A file that is named is taken even if ignored."""
+    if _is_file(path):
         yield path
-    elif repository:
-        index = {"GIT_INDEX_FILE": str(repository.index), "GIT_LITERAL_PATHSPECS": "1"}
-        listed = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(path))
-        for name in repository.git(*listed, env=index).split(b"\0")[:-1]:
-            yield repository.root / os.fsdecode(name)
-    else:
-        yield from (file for file in path.rglob("*") if ".git" not in file.relative_to(path).parts)
+    elif path.is_dir() and not path.is_symlink():
+        # Each folder asks its own repository: git lists a submodule as a single name.
+        with find_repository(path) as repository:
+            listed = _listed(path, repository) if repository and repository.has_work_tree else None
+        if listed is None or path in listed:
+            found = (file for file in path.rglob("*") if ".git" not in file.relative_to(path).parts)
+            yield from list(filter(_is_file, found)) or listed or ()
+        else:
+            yield from (file for entry in listed for file in _below(entry))
+
+
+def _listed(folder: Path, repository: Repository) -> list[Path]:
+    index = {"GIT_INDEX_FILE": str(repository.index), "GIT_LITERAL_PATHSPECS": "1"}
+    command = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(folder))
+    names = repository.git(*command, env=index).split(b"\0")[:-1]
+    return [repository.root / os.fsdecode(name) for name in names]
+
+
+def _is_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def _read(path: Path, root: Path) -> FileDiff:
     name = decode_path(os.fsencode(path.relative_to(root).as_posix()))
     file = FileDiff(name, "added")
+    if path.is_dir():
+        return replace(file, skipped="submodule that is not checked out")
     if kinds.is_binary(name):
         return replace(file, skipped=kinds.BINARY)
     try:
