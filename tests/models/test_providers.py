@@ -1,7 +1,4 @@
-import json
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -9,7 +6,7 @@ from diffcrew.core.settings import Settings
 from diffcrew.models.client import connect, has_credentials
 from diffcrew.models.errors import Halted, RequestFailed
 from diffcrew.models.providers import choose_provider, find_account
-from support.asking import ask, ask_all, question
+from support.asking import ask, question
 from support.carts import BUG, shop
 from support.cli import diffcrew
 from support.messages_api import KEY, Answer, HttpError, MessagesApi, Page, in_turn, use
@@ -95,32 +92,6 @@ def test_a_missing_extra_names_the_install_command(environ, module, extra, monke
 
     with pytest.raises(Halted, match=rf"pip install 'anthropic\[{extra}\]'"):
         connect(Settings(), environ)
-
-
-def test_requests_that_start_together_share_one_login(monkeypatch, tmp_path):
-    logins = []
-
-    class Tokens(BaseHTTPRequestHandler):
-        def do_POST(self):
-            logins.append(self.rfile.read(int(self.headers["Content-Length"])))
-            token = json.dumps({"access_token": KEY, "expires_in": 3600})
-            self.wfile.write(f"HTTP/1.0 200 OK\r\n\r\n{token}".encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Tokens) as server:
-        url = f"http://127.0.0.1:{server.server_port}"
-        names = {"client_id": "dummy", "client_secret": "dummy", "refresh_token": "dummy"}
-        login = {"type": "external_account_authorized_user", "token_url": url, **names}
-        (tmp_path / "login.json").write_text(json.dumps(login))
-        monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "login.json"))
-        monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "shop")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        with MessagesApi(lambda _: Answer(CALL)) as api:
-            environ = {"ANTHROPIC_VERTEX_PROJECT_ID": "shop"} | aimed_at(api)
-            replies = ask_all(environ, [question(f"Part {number}.") for number in range(4)])
-        server.shutdown()
-
-    assert [reply.content for reply in replies] == [(CALL,)] * 4
-    assert len(logins) == 1
 
 
 def test_a_cloud_login_that_fails_halts_with_its_cure(monkeypatch, tmp_path):

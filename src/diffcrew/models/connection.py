@@ -1,6 +1,5 @@
 """Sends one request through the SDK, and turns whatever goes wrong into our own errors."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -13,10 +12,7 @@ from diffcrew.models.providers import Account
 from diffcrew.models.stream import Draft
 
 if TYPE_CHECKING:
-    import httpx2
     from httpx2 import Response
-
-    from diffcrew.models.providers import Sdk
 
 CONNECT_SECONDS = 10.0
 
@@ -47,7 +43,6 @@ class Connection:
                 "that SSL_CERT_FILE names a file of certificates, that HTTPS_PROXY and ALL_PROXY "
                 "name HTTP proxies, and that NO_PROXY lists hosts."
             ) from None
-        _log_in_once(self._sdk)
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -114,17 +109,6 @@ class Connection:
             if "event-stream" in kind:
                 raise Setback("the stream ended early")
             raise Setback(f"{self._sdk.base_url.host} sent {kind or 'data'}, not a stream")
-
-
-def _log_in_once(sdk: "Sdk") -> None:
-    """The clouds' clients log in while they sign a request, and so would all that start at once."""
-    sign, turn = sdk._prepare_request, asyncio.Lock()
-
-    async def sign_in_turn(request: "httpx2.Request") -> None:
-        async with turn:
-            await sign(request)
-
-    sdk._prepare_request = sign_in_turn  # type: ignore[method-assign]
 
 
 def _body(request: Request) -> Json:
