@@ -197,15 +197,15 @@ def test_a_repeat_keeps_its_verdict_when_its_other_place_is_joined_to_the_first(
     assert (result.json["gaps"], places) == ([], [("shop/cart.py", True), ("shop/gift.py", True)])
 
 
-def test_claims_share_a_verifier_only_within_a_file(repo):
-    shop(repo)
+def test_neighbouring_claims_share_a_verifier(repo):
+    shop(repo, after={"a.py": "rate = 19\n"})
     beside = finding("shop/cart.py", "if discount < 0:", "Zero is let through")
-    apart = finding("tests/test_cart.py", "# reviewed", "Stale remark")
+    apart = finding("a.py", "rate = 19", "Stale rate")
 
     result = review(repo, crew(code_reviewer=report(BUG, apart, beside)))
 
     heard = [[c["path"] for c in claims(r)] for r in result.requests if role(r) == "verifier"]
-    assert sorted(heard) == [["shop/cart.py", "shop/cart.py"], ["tests/test_cart.py"]]
+    assert sorted(heard) == [["a.py"], ["shop/cart.py", "shop/cart.py"]]
 
 
 def test_a_low_finding_is_not_verified_and_never_inline_unless_it_could_block(repo):

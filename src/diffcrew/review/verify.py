@@ -1,9 +1,9 @@
 """A fresh agent tries to refute claims before anyone sees them."""
 
 import json
+import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from itertools import groupby
 
 from pydantic import BaseModel
 
@@ -21,7 +21,8 @@ from diffcrew.runtime.blocks import text_block, user_message
 from diffcrew.runtime.opening import Opening
 from diffcrew.tools.tool import tool
 
-CLAIMS_PER_VERIFIER = 2  # each further claim makes the last step of a review longer
+# Neighbours share their look-ups; each further claim makes the last step of a review longer.
+CLAIMS_PER_VERIFIER = 2
 LINES_BEFORE, LINES_AFTER, MAX_LINES, MAX_WIDTH = 20, 10, 150, 2_000
 OTHER_CLAIMS = 12
 CAUSE_CHARACTERS = 8_000
@@ -40,14 +41,9 @@ class Verdicts(BaseModel):
 
 
 def batches(claims: Sequence[Claim]) -> list[list[Claim]]:
-    """Claims on one file share their look-ups. Any others would only wait for each other."""
     ordered = sorted(claims, key=lambda claim: (claim.finding.path, claim.finding.line))
-    files = (list(same) for _, same in groupby(ordered, lambda claim: claim.finding.path))
-    return [
-        same[start : start + CLAIMS_PER_VERIFIER]
-        for same in files
-        for start in range(0, len(same), CLAIMS_PER_VERIFIER)
-    ]
+    total, count = len(ordered), math.ceil(len(ordered) / CLAIMS_PER_VERIFIER)
+    return [ordered[total * n // count : total * (n + 1) // count] for n in range(count)]
 
 
 class Hearing:
