@@ -131,7 +131,7 @@ def test_a_pull_request_longer_than_the_first_fetch_gets_all_its_commits(repo, m
 
 
 def test_an_origin_that_never_answers_is_given_up(repo, commits, monkeypatch):
-    monkeypatch.setattr("diffcrew.changes.git.SILENT_SECONDS", 1)
+    monkeypatch.setattr("diffcrew.changes.git_process.SILENT_SECONDS", 1)
     checkout = clone(repo, "--depth=1")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         git(
@@ -142,7 +142,7 @@ def test_an_origin_that_never_answers_is_given_up(repo, commits, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "limit"), [("ssh", "git.SILENT_SECONDS"), ("git", "remote.FETCH_SECONDS")]
+    ("scheme", "limit"), [("ssh", "git_process.SILENT_SECONDS"), ("git", "remote.FETCH_SECONDS")]
 )
 def test_silence_is_given_up_on_other_protocols_too(repo, commits, monkeypatch, scheme, limit):
     monkeypatch.setattr(f"diffcrew.changes.{limit}", 1)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -10,49 +9,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from diffcrew.changes.git_process import (
+    FIXED,
+    HARMLESS,
+    LOCATION,
+    NETWORK,
+    GitError,
+    git_command,
+    inherited,
+    run_git,
+    unattended_ssh,
+)
 from diffcrew.changes.tree import Objects, Tree
 from diffcrew.core.errors import DiffcrewError
-
-SILENT_SECONDS = 120  # git itself waits for ever for a server that sends nothing
-_OPENSSH = re.compile(r"""\s*(\S*/)?ssh(\s|$)|\s*(["'])([^"']*/)?ssh\3""")
-_SETTINGS = (
-    "safe.directory=*",  # a mount in a container belongs to another user
-    f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=false",
-    "core.splitIndex=false",  # it would write half of our index into the user's .git
-    "core.safecrlf=false",
-    "color.ui=false",
-    "diff.suppressBlankEmpty=false",
-    "log.showSignature=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-)
-_HARMLESS = re.compile(
-    r"PATH|HOME|USERPROFILE|SYSTEMROOT|TMPDIR|XDG_CONFIG_HOME"
-    r"|GIT_EXEC_PATH|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)"
-)
-# A partial clone fetches whenever it reads. These may hold secrets.
-_NETWORK = re.compile(r"(GIT_)?(SSH|SSL).*|GIT_ASKPASS|(?i:(https?|all|no)_proxy)")
-_LOCATION = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|CEILING_DIRECTORIES)")
-# With a fixed author and date, the same content always gets the same commit id.
-_FIXED = {
-    "LC_ALL": "C",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_TERMINAL_PROMPT": "0",
-    **{
-        f"GIT_{role}_{field}": value
-        for role in ("AUTHOR", "COMMITTER")
-        for field, value in (("NAME", "diffcrew"), ("EMAIL", ""), ("DATE", "@0 +0000"))
-    },
-}
-
-
-class GitError(DiffcrewError):
-    """A git command failed."""
-
-    def __init__(self, command: str, stderr: bytes) -> None:
-        self.detail = re.sub(r"://[^/\s]*@", "://", stderr.decode(errors="replace").strip())
-        super().__init__(f"`git {command}` failed: {self.detail}")
 
 
 class NotARepositoryError(DiffcrewError):
@@ -76,8 +45,8 @@ class Repository:
         self.index = Path(index)
         self.store = store
         self.environment = {
-            **_inherited(_HARMLESS),
-            **_FIXED,
+            **inherited(HARMLESS),
+            **FIXED,
             **({"GIT_WORK_TREE": str(self.root)} if self.has_work_tree else {}),
             "GIT_DIR": own_dir,
             "GIT_OBJECT_DIRECTORY": str(store / "objects"),
@@ -85,7 +54,7 @@ class Repository:
             # No such file: git neither spends time on the user's index nor writes to it.
             "GIT_INDEX_FILE": str(store / "no-index"),
         }
-        self.credentials = _inherited(_NETWORK)
+        self.credentials = inherited(NETWORK)
         self.objects = Objects(self)
         self._create_store(object_format)
         if self.is_partial:
@@ -97,14 +66,7 @@ class Repository:
         return any(self.git_dir.glob("objects/pack/*.promisor"))
 
     def prepare_ssh(self, configured: str | None) -> None:
-        """Have the user's ssh command ask nothing, and give up on a silent server."""
-        program = shlex.quote(os.environ.get("GIT_SSH") or "ssh")
-        command = os.environ.get("GIT_SSH_COMMAND") or configured or program
-        if _OPENSSH.match(command):  # another program may not know these options
-            self.credentials["GIT_SSH_COMMAND"] = (
-                f"{command} -o BatchMode=yes -o ConnectTimeout={SILENT_SECONDS}"
-                f" -o ServerAliveInterval={SILENT_SECONDS} -o ServerAliveCountMax=1"
-            )
+        self.credentials |= unattended_ssh(configured)
 
     def git(
         self,
@@ -115,7 +77,7 @@ class Repository:
     ) -> bytes:
         """What a command prints. An exit code outside `ok` raises GitError."""
         environment = {**self.environment, **self.credentials, **(env or {})}
-        return _run(self.root, args, environment, stdin, ok)
+        return run_git(self.root, args, environment, stdin, ok)
 
     def text(self, *args: str, ok: tuple[int, ...] = (0,)) -> str:
         return self.git(*args, ok=ok).decode(errors="replace").strip()
@@ -128,8 +90,8 @@ class Repository:
         seconds: float | None = None,
     ) -> bytes:
         """Run a command that writes refs or history's cut-off points, and so needs a .git."""
-        environment = {**_inherited(_HARMLESS), **_FIXED, **self.credentials, **(env or {})}
-        return _run(
+        environment = {**inherited(HARMLESS), **FIXED, **self.credentials, **(env or {})}
+        return run_git(
             self.root, args, {**environment, "GIT_DIR": str(self.store)}, stdin, seconds=seconds
         )
 
@@ -139,7 +101,7 @@ class Repository:
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """A running command with its three pipes. It is stopped on exit."""
         with subprocess.Popen(
-            _command(self.root, *args),
+            git_command(self.root, *args),
             env={**self.environment, **self.credentials, **(env or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -275,38 +237,11 @@ def _locate(folder: Path) -> list[str]:
         *("--git-dir", "--git-common-dir", "--git-path", "index", "--show-cdup"),
     )
     # `git commit` tells its hooks through GIT_INDEX_FILE what is about to be committed.
-    environment = {**_inherited(_HARMLESS), **_inherited(_LOCATION), **_FIXED}
+    environment = {**inherited(HARMLESS), **inherited(LOCATION), **FIXED}
     try:
-        answers = _run(folder, ("rev-parse", *questions), environment)
+        answers = run_git(folder, ("rev-parse", *questions), environment)
     except GitError as error:
         if "not a git repository" in error.detail:
             raise NotARepositoryError(folder) from error
         raise
     return os.fsdecode(answers).split("\n")[:6]
-
-
-def _inherited(names: re.Pattern[str]) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if names.fullmatch(name)}
-
-
-def _command(folder: Path, *args: str) -> list[str]:
-    patience = ("http.lowSpeedLimit=1", f"http.lowSpeedTime={SILENT_SECONDS}")
-    settings = (word for setting in (*_SETTINGS, *patience) for word in ("-c", setting))
-    return ["git", "-C", str(folder), "--no-pager", *settings, *args]
-
-
-def _run(
-    folder: Path,
-    args: tuple[str, ...],
-    environment: Mapping[str, str],
-    stdin: bytes | None = None,
-    ok: tuple[int, ...] = (0,),
-    seconds: float | None = None,
-) -> bytes:
-    command = _command(folder, *args)
-    done = subprocess.run(
-        command, input=stdin or b"", env=environment, capture_output=True, timeout=seconds
-    )
-    if done.returncode not in ok:
-        raise GitError(args[0], done.stderr)
-    return done.stdout

@@ -6,7 +6,8 @@ import re
 import subprocess
 from collections.abc import Iterable, Sequence
 
-from diffcrew.changes.git import GitError, Repository
+from diffcrew.changes.git import Repository
+from diffcrew.changes.git_process import GitError
 from diffcrew.core.errors import DiffcrewError
 
 FIRST_DEPTH = 32  # holds most pull requests, so that one request is enough

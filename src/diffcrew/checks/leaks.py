@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from diffcrew.changes.git import GitError
+from diffcrew.changes.git_process import GitError
 from diffcrew.changes.kinds import is_prose, is_test, set_aside
 from diffcrew.changes.source import Trees
 from diffcrew.checks.commits import read_commits

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Self
 
-from diffcrew.changes.git import GitError
+from diffcrew.changes.git_process import GitError
 from diffcrew.changes.limits import file_size_problem
 from diffcrew.changes.source import Trees
 from diffcrew.changes.tree import REGULAR, Tree, decode_path

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from diffcrew.changes.git import GitError, Repository
+from diffcrew.changes.git import Repository
+from diffcrew.changes.git_process import GitError
 from diffcrew.changes.piped.sections import Section
 from diffcrew.changes.piped.unified import Patch
 from diffcrew.changes.tree import decode_path
