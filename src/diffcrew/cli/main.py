@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from diffcrew.core.errors import DiffcrewError, PublishError
+from diffcrew.core.errors import DiffcrewError, PublishError, first_error
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -104,8 +104,7 @@ def explain(error: BaseException) -> int:
     from diffcrew.masking.secrets import mask
     from diffcrew.render.escape import log
 
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_error(error)
     if isinstance(error, DiffcrewError):
         click.echo(log(mask(f"diffcrew: {error}")), err=True)
         return INCOMPLETE if isinstance(error, PublishError) else WRONG_CALL

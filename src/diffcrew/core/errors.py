@@ -15,3 +15,10 @@ class ToolError(Exception):
 
 class ToolRefusedError(ToolError):
     """A tool call asked for more than the tool allows. It also goes into the record."""
+
+
+def first_error(error: BaseException) -> BaseException:
+    """The error itself, or the first in a group of any depth."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

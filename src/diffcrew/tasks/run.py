@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from diffcrew.core.agents import AgentDefinition
-from diffcrew.core.errors import DiffcrewError
+from diffcrew.core.errors import DiffcrewError, first_error
 from diffcrew.core.record import Json
 from diffcrew.core.result import TaskResult
 from diffcrew.core.usage import Usage
@@ -102,7 +102,7 @@ async def carry_out(
     except* DiffcrewError as errors:
         if not host.recorder.transcripts:
             raise  # a wrong call, for which nothing was paid
-        outcome = Outcome("failed", mask(str(_first(errors))))
+        outcome = Outcome("failed", mask(str(first_error(errors))))
     patch = await asyncio.to_thread(shop.workspace.patch)
     shown = mask(patch.decode(errors="replace"))
     story = {"task": mask(task), "result": outcome.answer, "patch": shown}
@@ -110,7 +110,3 @@ async def carry_out(
     return TaskResult(
         outcome.stop, outcome.reason, patch, record, host.recorder.usage(budget.spent)
     )
-
-
-def _first(error: Exception) -> Exception:
-    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

@@ -22,7 +22,7 @@ from mcp.types import (
     ToolAnnotations,
 )
 
-from diffcrew.core.errors import DiffcrewError, ToolError
+from diffcrew.core.errors import DiffcrewError, ToolError, first_error
 from diffcrew.core.record import Json
 from diffcrew.definitions.programs import Server
 from diffcrew.definitions.rules import MCP_PREFIX, mcp_spelling
@@ -58,9 +58,8 @@ class Connection:
         await asyncio.wait(either, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if self._tools.done():
             return self._tools.result()
-        cause = self._task.exception() if self._task.done() else f"silent for {START_SECONDS} s"
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
+        error = self._task.exception() if self._task.done() else None
+        cause = first_error(error) if error else f"silent for {START_SECONDS} s"
         raise DiffcrewError(
             f"The MCP server {self._name!r} did not start: {cause}. Check its configuration.\n"
             f"{mask(self._log)[-MAX_LOG_CHARACTERS:]}".strip()
