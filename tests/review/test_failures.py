@@ -335,6 +335,16 @@ def test_of_two_findings_sent_back_each_counts_once_when_only_one_comes_again(re
     assert [issue["line"] for issue in issues] == [2, 5, 20]
 
 
+def test_a_place_that_was_sent_back_is_not_lost_when_only_its_twin_comes_again(repo):
+    shop(repo, after={"shop/gift.py": "rate = 19\n"})
+    there = {"path": "shop/gift.py", "line": 1, "quote": "made_up()"}
+    turns = in_turn(report(BUG | {"quote": "slip", "also": [there]}), report(BUG))
+
+    issues = review(repo, crew(code_reviewer=turns)).json["issues"]
+
+    assert [issue["path"] for issue in issues] == ["shop/cart.py", "shop/gift.py"]
+
+
 def test_a_file_that_git_cannot_read_is_only_an_error_to_the_agent(repo):
     shop(repo, before={"notes.txt": "Opening hours.\n"})
     blob = git(repo, "rev-parse", "HEAD:notes.txt")

@@ -62,7 +62,7 @@ class Submission:
     ) -> None:
         self._agent, self._group, self._code, self._on_claims = agent, group, code, on_claims
         self._sent_back: list[Reported] | None = None
-        self._titles: set[str] = set()  # of the report that was sent back
+        self._keys: set[tuple[str, str]] = set()  # of the report that was sent back
         self.summary: str | None = None
         self.tool = tool("Report", "Hand in your findings and finish.", Findings, self._receive)
 
@@ -78,7 +78,7 @@ class Submission:
         located = await asyncio.to_thread(lambda: [(r, self._locate(r)) for r in findings])
         lost = [reported for reported, anchor in located if not anchor]
         if lost and self._sent_back is None:
-            self._sent_back, self._titles = lost, {each.title for each in findings}
+            self._sent_back, self._keys = lost, set(map(_key, findings))
             self._pass_on([(reported, anchor) for reported, anchor in located if anchor])
             titles = "; ".join(f"{reported.title} ({reported.path})" for reported in lost)
             raise ToolError(
@@ -92,9 +92,9 @@ class Submission:
 
     def _still_missing(self, again: list[Reported]) -> list[Reported]:
         """What was sent back and has not come again, under its title or under a new one."""
-        titles = {each.title for each in again}
-        missing = [each for each in self._sent_back or () if each.title not in titles]
-        return missing if len(missing) > len(titles - self._titles) else []
+        keys = set(map(_key, again))
+        missing = [each for each in self._sent_back or () if _key(each) not in keys]
+        return missing if len(missing) > len(keys - self._keys) else []
 
     def _locate(self, reported: Reported) -> Anchor | None:
         return locate(self._code, reported.path, reported.quote, reported.line, self._group.paths)
@@ -132,6 +132,11 @@ class Submission:
             agents=(self._agent,),
             removed=bool(anchor and anchor.is_removed),
         )
+
+
+def _key(reported: Reported) -> tuple[str, str]:
+    """The places of one mistake share its title."""
+    return reported.title, reported.path
 
 
 def _reason_to_drop(reported: Reported, anchor: Anchor | None) -> str | None:
