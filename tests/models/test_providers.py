@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from diffcrew.core.settings import Settings
-from diffcrew.models.client import connect, has_credentials
+from diffcrew.models.client import connect
 from diffcrew.models.errors import Halted, RequestFailed
 from diffcrew.models.providers import choose_provider, find_account
 from support.asking import ask, question
@@ -78,14 +78,14 @@ def test_the_setting_beats_a_switch_and_a_switch_beats_credentials(setting, envi
     ],
 )
 def test_a_missing_or_broken_variable_is_named(environ, name):
-    assert not has_credentials(Settings(), environ)
     with pytest.raises(Halted, match=name) as halt:
         connect(Settings(), environ)
     assert KEY not in str(halt.value)
 
 
 @pytest.mark.parametrize(
-    ("environ", "module", "extra"), [(BEDROCK, "boto3", "bedrock"), (VERTEX, "google", "vertex")]
+    ("environ", "module", "extra"),
+    [(BEDROCK, "boto3", "bedrock"), (VERTEX, "google", "vertex"), (VERTEX, "anthropic", "vertex")],
 )
 def test_a_missing_extra_names_the_install_command(environ, module, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
@@ -155,7 +155,7 @@ def test_a_redirect_is_not_followed_since_it_would_take_key_and_code_along(route
 def test_an_empty_base_url_means_the_usual_one(environ, url):
     empty = {f"ANTHROPIC_{cloud}_BASE_URL": "" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")}
 
-    assert find_account(Settings(), environ | empty).arguments["base_url"] == url
+    assert find_account(Settings(), environ | empty).url == url
 
 
 def test_an_empty_bedrock_key_leaves_the_aws_credentials_to_sign(monkeypatch):
@@ -171,7 +171,7 @@ def test_a_model_that_the_sdk_cannot_put_in_a_path_halts():
     assert (type(error), api.requests) == (Halted, [])
 
 
-def test_a_base_url_that_only_the_sdk_refuses_is_named():
+def test_a_base_url_that_only_the_http_client_refuses_is_named():
     with pytest.raises(Halted, match="base URL"):
         connect(Settings(), {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "http://127.0.0.300"})
 

@@ -113,6 +113,7 @@ class MessagesApi(ThreadingHTTPServer):
         self.environment = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": self.url}
         self.requests = []  # every body, refused or not
         self.paths = []
+        self.headers = []
         self.refusals = []  # the HttpErrors that the server gave of its own accord
         self.billed = []  # the usage of each reply that began
         self.cache = PromptCache()
@@ -163,6 +164,7 @@ class Handler(BaseHTTPRequestHandler):
             request["model"] = unquote(self.path.split("/")[-1].rpartition(":")[0])
         api.requests.append(request)
         api.paths.append(self.path)
+        api.headers.append({name.lower(): value for name, value in self.headers.items()})
         self.limit_headers = {}
         if refusal := self.refusal(request):
             api.refusals.append(refusal)

@@ -57,7 +57,7 @@ def diffcrew() -> None:
 
 
 def main() -> None:
-    # Importing the SDK makes a million objects that all stay; searching them takes 0.2 s.
+    # Imports and diffs make up to a million objects that all stay; searching them is wasted.
     gc.set_threshold(200_000)
     sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
     try:

@@ -21,7 +21,7 @@ from diffcrew.core.record import Record
 from diffcrew.core.report import Depth, Report
 from diffcrew.core.settings import Settings
 from diffcrew.core.state import ReviewState
-from diffcrew.models.client import Client, connect, has_credentials, preload
+from diffcrew.models.client import Client, connect, preload
 from diffcrew.review.plan import Subject
 from diffcrew.review.run import Order, review
 from diffcrew.runtime.host import Host
@@ -54,8 +54,8 @@ class Session:
                 number, lambda n, _: loop.call_soon_threadsafe(self._on_signal, n)
             )
             self._stack.callback(signal.signal, number, before)
-        if self.options.kind != "static" and has_credentials(Settings(), self.environ):
-            loop.run_in_executor(None, preload)  # while git and the forge are asked
+        if self.options.kind != "static":
+            loop.run_in_executor(None, preload, self.environ)  # while git and the forge are asked
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -12,7 +12,6 @@ from typing import Self
 from diffcrew.core.settings import Settings
 from diffcrew.core.usage import Usage
 from diffcrew.models.budget import Allowance
-from diffcrew.models.connection import Connection
 from diffcrew.models.errors import Halted, ModelError, Overflow, RequestFailed, Stalled
 from diffcrew.models.failures import LONGEST_WAIT_SECONDS, Garbled, RateLimited, Setback, backoff
 from diffcrew.models.limiter import Limiter
@@ -30,17 +29,11 @@ OUTAGE_FAILURES = 12
 OUTAGE_FAILURES_PER_RUNNING = 4
 
 
-def preload() -> None:
-    """Import the SDK. It takes most of a second, so call this in a thread while git works."""
-    import_module("anthropic")
-
-
-def has_credentials(settings: Settings, environ: Mapping[str, str]) -> bool:
-    try:
-        find_account(settings, environ)
-    except Halted:
-        return False
-    return True
+def preload(environ: Mapping[str, str]) -> None:
+    """Import what the likely provider needs. The SDK takes a second, so call this in a thread."""
+    with suppress(Halted):
+        is_cloud = find_account(Settings(), environ).cloud
+        import_module("anthropic" if is_cloud else "diffcrew.models.connection")
 
 
 def connect(settings: Settings, environ: Mapping[str, str]) -> "Client":
@@ -52,6 +45,8 @@ class Client:
     """One for a process, so that all requests share a limiter and stop together."""
 
     def __init__(self, account: Account, idle_seconds: float = IDLE_SECONDS) -> None:
+        from diffcrew.models.connection import Connection  # late, for the sake of `plan`
+
         self.provider = account.provider
         self._connection = Connection(account, idle_seconds)
         self._limiter = Limiter()

@@ -5,16 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from diffcrew.core.settings import Settings
 from diffcrew.models.errors import Halted
-
-if TYPE_CHECKING:
-    from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVertex
-
-    Sdk = AsyncAnthropic | AsyncAnthropicBedrock | AsyncAnthropicVertex
 
 # With no word from the user, the first provider that has one of its variables set is taken.
 # Bedrock is last, since AWS keys are often there for something else.
@@ -33,25 +28,24 @@ NO_KEY = (
 
 
 @dataclass(frozen=True)
+class Cloud:
+    """The SDK's client for a provider, with what is passed to it and what is set on it after."""
+
+    sdk_class: str
+    arguments: Mapping[str, Any]
+    attributes: Mapping[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Account:
-    """How to reach one provider."""
+    """How to reach one provider: with these headers, or through the SDK."""
 
     provider: str
-    sdk_class: str
-    arguments: Mapping[str, Any] = field(repr=False)
+    url: str
     secret: str | None = field(repr=False)
     cure: str  # for credentials that are refused
-    attributes: Mapping[str, str | None] = field(default_factory=dict, repr=False)
-
-    def open(self, **options: Any) -> "Sdk":
-        import anthropic
-
-        # The SDK fills an argument that is None from its variable, even from an empty one. So
-        # the base URL is always given, and what has to be None is set afterwards.
-        sdk: Sdk = getattr(anthropic, self.sdk_class)(**self.arguments, **options)
-        for name, value in self.attributes.items():
-            setattr(sdk, name, value)
-        return sdk
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cloud: Cloud | None = field(default=None, repr=False)
 
     def quote(self, said: object) -> str:
         """Another program's words as part of our message. Some servers repeat the key."""
@@ -99,13 +93,10 @@ def _anthropic(values: Mapping[str, str]) -> Account:
     if name is None:
         raise Halted(NO_KEY)
     key = _secret(values, name)
-    # Given both of these, the SDK reads neither its variables nor its profiles on disk.
-    arguments = {
-        "api_key" if name == "ANTHROPIC_API_KEY" else "auth_token": key,
-        "base_url": _url(values, "ANTHROPIC_BASE_URL") or "https://api.anthropic.com",
-    }
+    url = _url(values, "ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+    headers = {"authorization": f"Bearer {key}"} | _custom_headers(values)
     cure = f"Check that {name} holds a valid key that may use this model."
-    return Account("anthropic", "AsyncAnthropic", arguments, key, cure)
+    return Account("anthropic", url, key, cure, headers)
 
 
 def _foundry(values: Mapping[str, str]) -> Account:
@@ -116,37 +107,36 @@ def _foundry(values: Mapping[str, str]) -> Account:
         resource = _require(values, "Foundry", "ANTHROPIC_FOUNDRY_RESOURCE")
         label = _host_label(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
         url = f"https://{label}.services.ai.azure.com/anthropic"
-    arguments = {"api_key": key, "base_url": url}
+    headers = _custom_headers(values) | dict.fromkeys(("x-api-key", "api-key"), str(key))
     cure = "Check that ANTHROPIC_FOUNDRY_API_KEY holds a key of this Foundry resource."
-    return Account("foundry", "AsyncAnthropicFoundry", arguments, key, cure)
+    return Account("foundry", url, key, cure, headers)
 
 
 def _vertex(values: Mapping[str, str]) -> Account:
-    _require_extra("vertex", "google", "google.auth")
+    _require_extra("vertex", "anthropic", "google", "google.auth")
     token = _secret(values, "CLOUDSDK_AUTH_ACCESS_TOKEN")
     region = _host_label(values.get("CLOUD_ML_REGION", "global"), "CLOUD_ML_REGION")
-    url = _url(values, "ANTHROPIC_VERTEX_BASE_URL")
     host = VERTEX_HOSTS.get(region, f"{region}-aiplatform")
+    url = _url(values, "ANTHROPIC_VERTEX_BASE_URL") or f"https://{host}.googleapis.com/v1"
     arguments = {
         "project_id": _require(values, "Vertex", "ANTHROPIC_VERTEX_PROJECT_ID"),
         "region": region,
         "access_token": token,
-        "base_url": url or f"https://{host}.googleapis.com/v1",
     }
     cure = (
         "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS or "
         "CLOUDSDK_AUTH_ACCESS_TOKEN, and check that the project has this model enabled."
     )
-    return Account("vertex", "AsyncAnthropicVertex", arguments, token, cure)
+    return Account("vertex", url, token, cure, cloud=Cloud("AsyncAnthropicVertex", arguments))
 
 
 def _bedrock(values: Mapping[str, str]) -> Account:
-    _require_extra("bedrock", "boto3")
+    _require_extra("bedrock", "anthropic", "boto3")
     region = _require(values, "Bedrock", "AWS_REGION", "AWS_DEFAULT_REGION")
-    url = _url(values, "ANTHROPIC_BEDROCK_BASE_URL")
+    usual_url = f"https://bedrock-runtime.{region}.amazonaws.com"
+    url = _url(values, "ANTHROPIC_BEDROCK_BASE_URL") or usual_url
     arguments = {
         "aws_region": _host_label(region, "AWS_REGION"),
-        "base_url": url or f"https://bedrock-runtime.{region}.amazonaws.com",
         # Given any middleware, the SDK turns Amazon's binary frames into server-sent events.
         "middleware": [_pass_on],
     }
@@ -161,7 +151,8 @@ def _bedrock(values: Mapping[str, str]) -> Account:
         "Set AWS_BEARER_TOKEN_BEDROCK, or AWS credentials that allow "
         "bedrock:InvokeModelWithResponseStream on this model."
     )
-    return Account("bedrock", "AsyncAnthropicBedrock", arguments, secret, cure, login)
+    cloud = Cloud("AsyncAnthropicBedrock", arguments, login)
+    return Account("bedrock", url, secret, cure, cloud=cloud)
 
 
 async def _pass_on(request: object, call_next: Callable[[object], Awaitable[object]]) -> object:
@@ -197,6 +188,12 @@ def _secret(values: Mapping[str, str], name: str) -> str | None:
     if value and not (value.isascii() and value.isprintable()):
         raise Halted(f"{name} holds a character that no key has. Copy the key again.")
     return value
+
+
+def _custom_headers(values: Mapping[str, str]) -> dict[str, str]:
+    rows = values.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+    pairs = (row.partition(":") for row in rows)
+    return {name.strip().lower(): value.strip() for name, colon, value in pairs if colon}
 
 
 def _host_label(value: str, name: str) -> str:

@@ -164,7 +164,7 @@ class _Review:
             is_shared=self.planned.shares_opening,
             on_start=self.is_waiting.set,
         )
-        # The SDK is still loading, which fills the waits for git and the parser.
+        # The client is still loading, which fills the waits for git and the parser.
         for work in self.planned.work[:1]:
             await asyncio.to_thread(background.group_text, work.group)
         client = await self.host.connect()
