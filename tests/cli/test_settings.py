@@ -40,6 +40,40 @@ def test_norwegian_is_a_language_and_not_false():
     assert load("language: no").language == "no"
 
 
+@pytest.mark.parametrize("text", ["\n  - docs/*\n  - !docs/keep.md", "[docs/*, !docs/keep.md]"])
+def test_an_exception_to_a_pattern_needs_no_quotes(text):
+    assert load(f"ignore: {text}").ignore == ("docs/*", "!docs/keep.md")
+
+
+def test_a_negated_command_stays_negated():
+    assert load("test:\n  lint: ! grep -r TODO").test.lint == "! grep -r TODO"
+    assert load("language: !!str no").language == "no"
+
+
+def test_of_several_merged_sections_the_first_wins():
+    text = "paths:\n- &a {match: a}\n- &b {match: b, review: no}\n- <<: [*a, *b]"
+
+    merged = load(text).paths[-1]
+
+    assert (merged.match, merged.review) == (("a",), False)
+
+
+def test_escapes_and_stray_bytes_become_text_that_can_be_saved():
+    text = r'instructions: "\ud83d\ude00 \ud800"'
+
+    settings = load(text, {"DIFFCREW_LANGUAGE": "caf\udce9"}, model="\udcff")
+
+    assert settings.instructions == "\U0001f600 \ufffd"
+    assert (settings.language, settings.model) == ("caf\ufffd", "\ufffd")
+
+
+def test_a_character_class_matches_as_in_git():
+    settings = load("paths:\n- match: 'v[[:digit:]][[:space:]]*.md'")
+
+    assert settings.for_path("docs/v2 notes.md")
+    assert not settings.for_path("docs/vd notes.md")
+
+
 def test_a_flag_beats_a_variable_which_beats_the_file():
     environ = {"DIFFCREW_MAX_COST": "3", "DIFFCREW_FAIL_ON": "low", "DIFFCREW_MODEL": ""}
 
@@ -70,6 +104,14 @@ def test_a_flag_beats_a_variable_which_beats_the_file():
         ("ignore:\n  - docs/\n  - vendor\\", r"yml:3: `ignore` cannot be .*with /"),
         ("paths:\n- match: a\n- match: '[z-a]'", r"yml:3: `paths.match` cannot be"),
         ("- fail-on", r"must hold lines such as"),
+        (r'instructions: "\U00110000"', r"yml:1: this \\U escape is no character"),
+        (r'instructions: "\UFFFFFFFF"', r"yml:1: this \\U escape is no character"),
+        (r'instructions: "C:\Users"', r"yml:1: .*single quotes"),
+        ("osv: true\n---\nosv: false", r"yml:2: expected a single document"),
+        ("instructions: \x1b[0m", r"the control character U\+001B"),
+        ("fail_on: low\nfail-on: high", r"yml:1: `fail_on` is set twice"),
+        ("prices:\n  m: {input: inf, output: 1}", r"yml:2: `prices.m.input` .* finite"),
+        ("paths:\n- match: []", r"yml:2: `paths.match` .* should have an entry"),
         (b"instructions: caf\xe9", r"not UTF-8"),
         ("ignore: &a [*a]", r"nested too deeply"),
         ("# " + "x" * 300_000, r"over 200,000 bytes"),

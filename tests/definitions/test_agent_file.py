@@ -117,6 +117,12 @@ def test_tools_are_a_list_or_a_string(written, tools):
     assert with_fields(f"tools: {written}").definition.tools == tools
 
 
+def test_a_negated_hook_command_stays_negated():
+    file = read(FULL.replace("./guard.sh", "! grep -q secret"))
+
+    assert file.definition.hooks[0].command == "! grep -q secret"
+
+
 def test_escaped_surrogates_become_text_that_can_be_sent():
     file = with_fields(r'initialPrompt: "\ud83d\ude00 \ud800"')
 

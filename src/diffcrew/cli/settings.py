@@ -1,22 +1,32 @@
 """Reads the settings: a flag beats a DIFFCREW_* variable, which beats .diffcrew.yml."""
 
 import difflib
+import os
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+from yaml.reader import ReaderError
 
 from diffcrew.changes.patterns import is_pattern
 from diffcrew.core.errors import DiffcrewError
 from diffcrew.core.files import Files
 from diffcrew.core.settings import SETTINGS_FILE, Settings
+from diffcrew.definitions.yaml_scanner import TextScanner
 
 SETTINGS_FILES = (SETTINGS_FILE, ".diffcrew.yaml")
 MAX_BYTES, MAX_VALUES = 200_000, 50_000
 # Claude Code users know this name.
 OTHER_VARIABLES = {"max-tokens": "ANTHROPIC_MAX_TOKENS_PER_WORKFLOW"}
+PLAINER = {  # than pydantic's messages, which name Python's types
+    "tuple_type": "It should be a list",
+    "too_short": "It should have an entry",
+    "model_type": "It should be `key: value`",
+    "dict_type": "It should be `key: value`",
+}
 
 Place = tuple[str | int, ...]
 
@@ -37,10 +47,15 @@ def load_settings(
         key = name.replace("_", "-")
         for variable in (OTHER_VARIABLES.get(key, ""), f"DIFFCREW_{name.upper()}"):
             if text := environ.get(variable, "").strip():
-                values[key], origins[key,] = text, variable
+                values[key], origins[key,] = _as_text(text), variable
         if flags.get(name) is not None:
-            values[key], origins[key,] = flags[name], f"--{key}"
+            values[key], origins[key,] = _as_text(str(flags[name])), f"--{key}"
     return _validated(values, origins, DiffcrewError)
+
+
+def _as_text(given: str) -> str:
+    """A variable or an argument can hold any bytes."""
+    return os.fsencode(given).decode(errors="replace")
 
 
 def _read_file(name: str, data: bytes) -> dict[str, object]:
@@ -48,13 +63,19 @@ def _read_file(name: str, data: bytes) -> dict[str, object]:
         raise SettingsFileError(f"{name} is over {MAX_BYTES:,} bytes. Shorten it.")
     reader = _Reader(name)
     try:
-        root = yaml.compose(data, Loader=yaml.SafeLoader)
+        root = yaml.compose(data, Loader=_Loader)
         values = reader.read(root, ()) if root else None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cure = 'Indent with spaces, and put quotes around a value with ": " or a leading "*".'
-        raise SettingsFileError(f"{name}:{line}: {error.problem}. {cure}") from error
-    except yaml.YAMLError as error:
+        cure = (
+            'Indent with spaces. Put single quotes around a value with ": ", "\\" or a first "*".'
+        )
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise SettingsFileError(f"{name}:{line}: {cause}. {cure}") from error
+    except ReaderError as error:
+        if error.encoding == "unicode":  # it was decoded, and then refused
+            character = f"the control character U+{error.character:04X}"
+            raise SettingsFileError(f"{name} holds {character}. Remove it.") from error
         raise SettingsFileError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
     except RecursionError as error:
         raise SettingsFileError(f"{name} is nested too deeply. Flatten it.") from error
@@ -62,6 +83,10 @@ def _read_file(name: str, data: bytes) -> dict[str, object]:
         raise SettingsFileError(f"{name} must hold lines such as `fail-on: high`.")
     checked = _validated(values or {}, reader.origins, SettingsFileError)
     return checked.model_dump(by_alias=True, exclude_unset=True)
+
+
+class _Loader(yaml.SafeLoader, TextScanner):
+    pass
 
 
 class _Reader:
@@ -90,8 +115,9 @@ class _Reader:
                 raise SettingsFileError(f"{origin}: `{name}` is set twice. Keep one.")
             self.origins[*place, name] = origin
             value = self.read(item, (*place, name))
-            if name == "<<" and isinstance(value, dict):
-                merged |= value
+            sources = value if isinstance(value, list) else [value]
+            if name == "<<" and all(isinstance(source, dict) for source in sources):
+                merged = dict(ChainMap(*sources))
             elif value is not None or item.value:  # nothing is the default; `null` switches off
                 own[name] = value
         return merged | own
@@ -134,13 +160,15 @@ def _complaint(error: ErrorDetails, origins: Mapping[Place, str]) -> str:
     origin, name = _origin(place, origins), _name(place)
     if error["type"] == "extra_forbidden":
         known = _names_at(place[:-1])
+        if str(place[-1]).replace("_", "-") in known:  # pydantic takes one spelling of the two
+            return f"{origin}: `{name}` is set twice. Keep one."
         close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)
         cure = f"Did you mean `{close[0]}`?" if close else f"Known here: {', '.join(known)}."
         return f"{origin}: there is no setting `{name}`. {cure}"
     if error["type"] == "missing":
         return f"{origin}: `{name}` is missing. Add it."
-    wanted = {"tuple_type": "Input should be a list", "model_type": "Input should be `key: value`"}
-    message = wanted.get(error["type"], error["msg"]).replace("Input", "It")
+    message = PLAINER.get(error["type"], error["msg"].removeprefix("Value error, "))
+    message = message.replace("Input", "It")
     return f"{origin}: `{name}` cannot be {str(error['input'])[:80]!r}. {message}."
 
 

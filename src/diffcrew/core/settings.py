@@ -14,6 +14,17 @@ from diffcrew.core.findings import RANK, FailOn, Finding
 from diffcrew.core.report import OnIncomplete
 
 SETTINGS_FILE = ".diffcrew.yml"
+# git knows these in brackets, and pathspec does not. `git lfs track` writes a space so.
+_CHARACTER_CLASSES = {
+    "[:alnum:]": "0-9A-Za-z",
+    "[:alpha:]": "A-Za-z",
+    "[:blank:]": " \t",
+    "[:digit:]": "0-9",
+    "[:lower:]": "a-z",
+    "[:space:]": " \t\n\r",
+    "[:upper:]": "A-Z",
+    "[:xdigit:]": "0-9A-Fa-f",
+}
 
 
 def _text_or_list(split: Callable[[str], list[str]]) -> BeforeValidator:
@@ -47,6 +58,8 @@ class Section(BaseModel):
 
 class Price(Section):
     """USD for a million tokens. The cache's prices default to 1.25 and 0.1 times `input`."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -165,5 +178,11 @@ def matches(patterns: tuple[str, ...], path: str) -> bool:
 
 @cache
 def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(map(_for_pathspec, patterns))
+
+
+def _for_pathspec(pattern: str) -> str:
+    for name, characters in _CHARACTER_CLASSES.items():
+        pattern = pattern.replace(name, characters)
     # People write ./docs, which to git matches nothing.
-    return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in patterns)
+    return re.sub(r"^(!?)\./", r"\1/", pattern)

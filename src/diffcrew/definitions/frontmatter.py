@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import yaml
 
 from diffcrew.definitions.problems import BrokenFileError
+from diffcrew.definitions.yaml_scanner import TextScanner
 
 MAX_FILE_BYTES = 1_000_000
 MAX_FRONTMATTER_CHARACTERS = 50_000
@@ -49,7 +50,7 @@ def split_file(data: bytes, known_keys: Collection[str]) -> tuple[list[Entry], s
     return entries, "\n".join(lines[fences[1] + 1 :]).strip()
 
 
-class _Loader(yaml.BaseLoader):
+class _Loader(yaml.BaseLoader, TextScanner):
     aliases = 0
 
     def fetch_alias(self) -> None:
@@ -58,10 +59,6 @@ class _Loader(yaml.BaseLoader):
         if self.aliases > MAX_ALIASES:
             raise yaml.YAMLError(f"it has over {MAX_ALIASES} aliases")
         super().fetch_alias()
-
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
-        # JSON writers escape an emoji as two surrogates, which PyYAML leaves apart.
-        return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _as_yaml(lines: list[str], first_line: int) -> list[Entry]:
@@ -73,14 +70,14 @@ def _as_yaml(lines: list[str], first_line: int) -> list[Entry]:
                 first_line, "Expected `key: value`, with a space after the colon."
             )
         values = loader.construct_document(root)
-    except (yaml.YAMLError, ValueError, OverflowError) as error:  # the last two: a bad \U escape
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
         line = first_line + (mark.line if mark else 0)
         raise BrokenFileError(line, f"This is not valid YAML: {cause}.") from error
     except RecursionError as error:
         raise BrokenFileError(first_line, "This is nested too deeply. Flatten it.") from error
-    keys = [(loader.construct_scalar(key), key.start_mark.line) for key, _ in root.value]
+    keys = [(key.value, key.start_mark.line) for key, _ in root.value]
     return [Entry(key, or_none(values[key]), first_line + line) for key, line in keys]
 
 
