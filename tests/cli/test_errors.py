@@ -24,6 +24,9 @@ from support.reviewers import crew
         (["--shard", "0/2"], "Give I/N"),
         (["--max-cost", "lots"], "--max-cost"),
         (["--output", "shop/cart.py/report.json"], "Choose another path"),
+        (["--output", "x" * 300], "Choose another path"),
+        (["--output", ""], "Give the name of a file"),
+        (["--output", "reports/"], "Give the name of a file"),
         (["-"], "diff"),
     ],
 )
@@ -64,6 +67,25 @@ def test_a_bug_is_incomplete_and_its_traceback_goes_to_a_file(repo, monkeypatch)
     assert (result.code, result.out) == (3, "")
     assert "unexpected ZeroDivisionError" in result.err
     assert "Traceback" not in result.err
+
+
+def test_a_dash_for_output_is_standard_output(repo):
+    shop(repo)
+
+    result = diffcrew(repo, "scan", "--format=json", "--output", "-")
+
+    assert '"status": "pass"' in result.out
+    assert not (repo / "-").exists()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_named(repo):
+    shop(repo)
+
+    result = diffcrew(repo, "scan", "--output", "/dev/full")
+
+    assert result.code == 2
+    assert "/dev/full: No space left on device" in result.err
 
 
 def test_output_goes_to_the_file_and_output_format_is_another_name(repo, tmp_path):

@@ -1,5 +1,6 @@
 """Options that several commands share. Nothing heavy is imported: `--help` reads this."""
 
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -26,6 +27,15 @@ def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
+def _output(_context: click.Context, _option: click.Parameter, text: str | None) -> Path | None:
+    if text is None or text == "-":
+        return None
+    # click lets these through, and Path would read "" as "." and "out/" as the file "out".
+    if os.path.basename(text) in ("", ".", ".."):
+        raise click.BadParameter("Give the name of a file, or - for standard output.")
+    return Path(text)
+
+
 def output_options(*formats: str) -> Callable[[Command], Command]:
     return combined(
         click.option(
@@ -39,7 +49,8 @@ def output_options(*formats: str) -> Callable[[Command], Command]:
         ),
         click.option(
             "--output",
-            type=click.Path(dir_okay=False, path_type=Path),
+            type=click.Path(dir_okay=False, readable=False, allow_dash=True),
+            callback=_output,
             help="Write the result to this file, not to standard output.",
         ),
     )
@@ -99,7 +110,7 @@ def review_options(given: dict[str, Any]) -> "ReviewOptions":
 
     if given.get("quick") and given.get("no_model"):
         raise click.UsageError("--quick calls a model and --no-model calls none. Give only one.")
-    if given.get("piped") and sys.stdin.isatty():
+    if given.get("piped") and (not sys.stdin or sys.stdin.isatty()):
         raise click.UsageError("`-` reads a diff, as in `git diff | diffcrew review -`.")
     source = Source(
         base=given.get("base"),

@@ -33,9 +33,12 @@ def destination(output: Path | None) -> Iterator[TextIO]:
     if output is None:
         yield sys.stdout
         sys.stdout.flush()
-    else:
+        return
+    try:
         with output.open("w", encoding="utf-8") as file:
             yield file
+    except OSError as error:  # click would turn a broken pipe into a silent exit 1
+        raise DiffcrewError(f"{output}: {error.strerror}. Choose another path.") from error
 
 
 def check_writable(output: Path | None) -> None:
@@ -44,9 +47,10 @@ def check_writable(output: Path | None) -> None:
         return
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
+        place = output if output.exists() else output.parent
     except OSError as error:
         raise DiffcrewError(f"--output {output}: {error.strerror}. Choose another path.") from error
-    if not os.access(output if output.exists() else output.parent, os.W_OK):
+    if not os.access(place, os.W_OK):
         raise DiffcrewError(f"--output {output} cannot be written. Choose another path.")
 
 
