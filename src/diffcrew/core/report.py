@@ -15,6 +15,7 @@ from diffcrew.core.words import Words
 Status = Literal["pass", "fail", "incomplete"]
 Depth = Literal["full", "quick", "static"]
 OnIncomplete = Literal["fail", "neutral"]
+ForgeName = Literal["github", "gitlab"]
 
 
 class LedgerEntry(Frozen):

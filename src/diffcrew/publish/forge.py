@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from diffcrew.core.errors import PublishError
 from diffcrew.core.findings import Finding
+from diffcrew.core.report import ForgeName as ForgeName
 
 if TYPE_CHECKING:
     from diffcrew.publish.commands import Command
 
-ForgeName = Literal["github", "gitlab"]
 Conclusion = Literal["success", "failure", "neutral"]
 Gate = Literal["check", "status"]  # only a check has annotations
 CHECK_NAME = "diffcrew"

@@ -5,18 +5,16 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 from markupsafe import Markup
 
 from diffcrew.core.findings import Finding
-from diffcrew.core.report import Report
+from diffcrew.core.report import ForgeName, Report
 from diffcrew.core.words import Words
 from diffcrew.render import escape, wording
 from diffcrew.render.templating import markdown_templates
-
-ForgeName = Literal["github", "gitlab"]
 
 _OVERVIEW_GROUPS = 5
 _OPEN_FILES = 10  # of those not reviewed; the others are folded
