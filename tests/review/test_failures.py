@@ -345,6 +345,17 @@ def test_a_place_that_was_sent_back_is_not_lost_when_only_its_twin_comes_again(r
     assert [issue["path"] for issue in issues] == ["shop/cart.py", "shop/gift.py"]
 
 
+@pytest.mark.parametrize("first_quote", ["slip", BUG["quote"]], ids=["mended", "repeated"])
+def test_a_place_that_was_sent_back_is_not_lost_to_a_twin_in_its_own_file(repo, first_quote):
+    shop(repo)
+    there = {"path": "shop/cart.py", "line": 20, "quote": "made_up()"}
+    turns = in_turn(report(BUG | {"quote": first_quote, "also": [there]}), report(BUG))
+
+    issues = review(repo, crew(code_reviewer=turns)).json["issues"]
+
+    assert [issue["line"] for issue in issues] == [5, 20]
+
+
 def test_a_file_that_git_cannot_read_is_only_an_error_to_the_agent(repo):
     shop(repo, before={"notes.txt": "Opening hours.\n"})
     blob = git(repo, "rev-parse", "HEAD:notes.txt")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel
@@ -45,6 +46,9 @@ class Reported(BaseModel):
         return [self, *(self.model_copy(update=move) for move in moves)]
 
 
+Located = tuple[Reported, Anchor | None]
+
+
 class Findings(BaseModel):
     findings: list[Reported]
     summary: str | None = None
@@ -62,7 +66,7 @@ class Submission:
     ) -> None:
         self._agent, self._group, self._code, self._on_claims = agent, group, code, on_claims
         self._sent_back: list[Reported] | None = None
-        self._keys: set[tuple[str, str]] = set()  # of the report that was sent back
+        self._first: list[Located] = []  # the report that was sent back
         self.summary: str | None = None
         self.tool = tool("Report", "Hand in your findings and finish.", Findings, self._receive)
 
@@ -78,28 +82,36 @@ class Submission:
         located = await asyncio.to_thread(lambda: [(r, self._locate(r)) for r in findings])
         lost = [reported for reported, anchor in located if not anchor]
         if lost and self._sent_back is None:
-            self._sent_back, self._keys = lost, set(map(_key, findings))
+            self._sent_back, self._first = lost, located
             self._pass_on([(reported, anchor) for reported, anchor in located if anchor])
             titles = "; ".join(f"{reported.title} ({reported.path})" for reported in lost)
             raise ToolError(
                 f"These quotes are not in their files: {titles}. Any other findings are in. "
                 "Call Report again with only these, each quoting one line exactly as it stands."
             )
-        self._sent_back = self._still_missing(findings)
+        self._sent_back = self._still_missing(located)
         self._pass_on(located)
         rows = [f"{r.severity}: {r.title} ({r.path}:{r.line})" for r in findings]
         return "\n".join([f"{len(rows)} reported.", *rows])
 
-    def _still_missing(self, again: list[Reported]) -> list[Reported]:
-        """What was sent back and has not come again, under its title or under a new one."""
-        keys = set(map(_key, again))
-        missing = [each for each in self._sent_back or () if _key(each) not in keys]
-        return missing if len(missing) > len(keys - self._keys) else []
+    def _still_missing(self, again: list[Located]) -> list[Reported]:
+        """What was sent back and has not come again, under its title or under a new one.
+
+        The places of one mistake share its title, so each newcomer stands for only one of them.
+        """
+        missing, titles = list(self._sent_back or ()), {first.title for first, _ in self._first}
+        accepted = {(first.title, anchor) for first, anchor in self._first if anchor}
+        newcomers = [each for each, anchor in again if (each.title, anchor) not in accepted]
+        for new in sorted(newcomers, key=lambda each: each.title not in titles):
+            alike = [each for each in missing if each.title == new.title or new.title not in titles]
+            if alike:
+                missing.remove(min(alike, key=partial(_distance, new)))
+        return missing
 
     def _locate(self, reported: Reported) -> Anchor | None:
         return locate(self._code, reported.path, reported.quote, reported.line, self._group.paths)
 
-    def _pass_on(self, located: list[tuple[Reported, Anchor | None]]) -> None:
+    def _pass_on(self, located: list[Located]) -> None:
         claims, dropped = [], []
         for reported, anchor in located:
             finding = self._finding(reported, anchor)
@@ -134,9 +146,8 @@ class Submission:
         )
 
 
-def _key(reported: Reported) -> tuple[str, str]:
-    """The places of one mistake share its title."""
-    return reported.title, reported.path
+def _distance(one: Reported, other: Reported) -> tuple[bool, int]:
+    return one.path != other.path, abs(one.line - other.line)
 
 
 def _reason_to_drop(reported: Reported, anchor: Anchor | None) -> str | None:
