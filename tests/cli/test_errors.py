@@ -58,6 +58,25 @@ def test_unrelated_histories_have_no_merge_base(repo):
     assert "no merge base" in result.err
 
 
+def test_a_mistyped_command_is_offered_the_right_one(tmp_path):
+    result = diffcrew(tmp_path, "revew")
+
+    assert (result.code, "Did you mean 'review'?" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("error", [BrokenPipeError, EOFError])
+def test_an_error_that_click_would_silence_is_no_verdict(repo, monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    shop(repo)
+    monkeypatch.setattr("diffcrew.cli.session.subject_of", fail)
+
+    result = diffcrew(repo, "review", "--no-model")
+
+    assert (result.code, f"unexpected {error.__name__}" in result.err) == (3, True)
+
+
 def test_a_bug_is_incomplete_and_its_traceback_goes_to_a_file(repo, monkeypatch):
     shop(repo)
     monkeypatch.setattr("diffcrew.review.run.run_checks", lambda *_: 1 / 0)

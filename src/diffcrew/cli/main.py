@@ -8,7 +8,7 @@ import signal
 import sys
 import tempfile
 import traceback
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -41,8 +41,18 @@ class LazyGroup(click.Group):
         command: click.Command = importlib.import_module(COMMANDS[cmd_name]).command
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (EOFError, BrokenPipeError) as error:  # click would exit 130 or 1, without a word
+            return explain(error)
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+
+@click.group(
+    cls=LazyGroup,
+    commands=[click.Command(name) for name in COMMANDS],  # among which click suggests
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="diffcrew")
 def diffcrew() -> None:
     """Review a change with a crew of subagents.
