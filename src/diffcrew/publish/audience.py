@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from diffcrew.core.report import Report
+from diffcrew.core.report import ForgeName, Report
 from diffcrew.publish.commands import Command, recorded
-from diffcrew.publish.forge import CHECK_NAME, Conclusion, ForgeName, Gate, Pull
+from diffcrew.publish.forge import CHECK_NAME, Conclusion, Gate, Pull
 from diffcrew.publish.memory import Memory
 from diffcrew.publish.summary import TEXT_ROOM
 from diffcrew.publish.threads import new_threads

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from diffcrew.core.errors import PublishError
 from diffcrew.core.findings import Finding
-from diffcrew.core.report import ForgeName as ForgeName
+from diffcrew.core.report import ForgeName
 
 if TYPE_CHECKING:
     from diffcrew.publish.commands import Command

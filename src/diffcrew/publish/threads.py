@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from diffcrew.core.report import Report
+from diffcrew.core.report import ForgeName, Report
 from diffcrew.core.words import Words
 from diffcrew.publish.forge import (
     MAX_BODY,
     Comment,
     Forge,
-    ForgeName,
     NewThread,
     Pull,
     unless_deleted,

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 from diffcrew.changes.git import find_repository
 from diffcrew.core.errors import DiffcrewError
-from diffcrew.publish.forge import Forge, ForgeName, Pipeline
+from diffcrew.core.report import ForgeName
+from diffcrew.publish.forge import Forge, Pipeline
 
 if TYPE_CHECKING:
     from diffcrew.publish.github import GitHub
