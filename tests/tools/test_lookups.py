@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+import shlex
 
 import pytest
 
@@ -109,6 +110,35 @@ def test_minified_code_does_not_stall_a_search(repo):
 
     with open_workspace(repo) as workspace:
         assert call(workspace, "Grep", pattern=r"function\s+\w\(\) . return\sz").startswith("b.js")
+
+
+def test_a_huge_line_hides_no_later_file_from_a_count(repo):
+    commit(repo, {"a.js": "f(); " * 500_000, "b.js": "f()\nf()\n"})
+
+    with open_workspace(repo) as workspace:
+        assert call(workspace, "Grep", pattern="f", output_mode="count") == "a.js:1\nb.js:2"
+
+
+def test_a_long_line_is_shown_around_its_match_in_any_script(repo):
+    commit(repo, {"a.md": f"{'가' * 400} needle {'나' * 400}"})
+
+    with open_workspace(repo) as workspace:
+        assert "needle" in call(workspace, "Grep", pattern="needle")
+
+
+def test_git_grep_answers_as_git_does(repo):
+    many = {f"lib/m{n}.py": f"import os\n\nsize = {n}\n" for n in range(70)}
+    odd = {"a b:c*.txt": "Size->x\r\nsizes\r\n", "-dash": "a.b(", "empty": "", "lib/x/y": "size"}
+    commit(repo, many | odd)
+    searches = (
+        *("-rin SIZE", "-F 'a.b('", "-wc size", "-v e", "-L size", "-o s.ze", "-n -B1 size"),
+        *(r"-l 'sizes\|= 6'", "--break -E 'x|= 1?9'", "--max-depth 1 -l size lib", "-n -- '->'"),
+    )
+
+    with open_workspace(repo) as workspace:
+        for search in searches:
+            shown = call(workspace, "Bash", command=f"git grep {search}")
+            assert shown.strip() == git(repo, "grep", *shlex.split(search)), search
 
 
 def test_a_nul_or_an_attribute_hides_no_source(repo):

@@ -52,6 +52,7 @@ def test_grep_answers_a_right_guess_like_a_wrong_one(shop, pattern, mode):
         "git grep -c {new}",
         "git grep -L {new}",
         "git grep -v -F {new}",
+        "git grep -c {new} HEAD:",
         r"git grep 'masked\|{old}' BASE",
         "git log --oneline -S {old}",
         "git log -1 -s -G 'masked|{old}'",
@@ -67,6 +68,32 @@ def test_git_answers_a_right_guess_like_a_wrong_one(shop, command):
     right = answer(shop, "Bash", command=command.format(old=OLD[:4], new=NEW[:4]))
     wrong = answer(shop, "Bash", command=command.format(old="Qq11", new="Qq11"))
     assert right.replace(OLD[:4], "Qq11").replace(NEW[:4], "Qq11") == wrong
+
+
+@pytest.mark.parametrize(
+    ("rest", "command"),
+    [
+        (b"\ncaf\xe9 total", "git grep -E 'caf.*total|GUESS'"),
+        (b"\nkind: a\n", "git grep -iE 'k\u0131nd.|GUESS'"),
+        (b"\n" * 500, "git grep -E 'limit|MB|GUESS'"),
+        (b" # " + b"a b " * 30 + b"z", "git grep -P 'GUESS(.*)*(.*)*(.*)*zz'"),
+    ],
+    ids=["stray byte", "dotless i", "too large", "endless backtracking"],
+)
+def test_no_odd_file_or_pattern_tells_a_right_guess(repo, monkeypatch, rest, command):
+    monkeypatch.setattr("diffcrew.changes.limits.FILE_BYTES", 400)
+    commit(repo, {"db.py": f'password = "{NEW}"'.encode() + rest})
+    right, wrong = (
+        answer(repo, "Bash", command=command.replace("GUESS", guess)) for guess in (NEW[:4], "Qq11")
+    )
+    assert right == wrong
+
+
+@pytest.mark.parametrize("search", ["-S 'END\"\nport'", r"""--pickaxe-regex -S 'END"\sport'"""])
+def test_a_guess_that_spans_lines_is_not_confirmed(shop, search):
+    commit(shop, {"db.py": f'password = "{NEW}"\nhost = 0\nport = 2\n'})
+    command = f"git diff --name-only {search.replace('END', NEW[-4:])} HEAD~1 HEAD"
+    assert answer(shop, "Bash", command=command) == "No output."
 
 
 def test_a_right_guess_leaves_no_trace_in_later_answers(shop):
@@ -121,10 +148,12 @@ def test_the_rest_of_a_line_with_a_secret_is_still_found(shop):
         "git blame --porcelain -L 10,10 id.pem",
         "git diff -U0",
         "git log -p -U0",
+        "git log -p -U0 --graph",
         "git log -L 3,3:app.yml",
         "git show -U0",
         "git diff -U0 BASE:app.yml HEAD:app.yml",
         "git grep -h db:",
+        "git grep -h db: HEAD:",
         "git grep -h -v KEY -- id.pem",
     ],
 )

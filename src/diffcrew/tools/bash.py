@@ -30,8 +30,10 @@ class BashInput(Frozen):
 
 async def bash(workspace: Workspace, given: BashInput) -> str:
     call = parse_git(split_command(given.command))
-    if call.command == "grep" and call.operands and not _has_pattern(call):
-        call.options.append(f"-e{call.operands.pop(0) or '^'}")
+    if call.command == "grep" and not _has_pattern(call):
+        if not (words := call.operands or call.paths):
+            raise ToolError("`git grep` needs a pattern.")
+        call.options.append(f"-e{words.pop(0) or '^'}")
     head = await asyncio.to_thread(workspace.commit)
     commits = _Commits(workspace, workspace.trees.base.id, head)
     revisions: list[str] = []

@@ -47,9 +47,9 @@ COMMANDS = {
     "rev-list": HISTORY,
     "blame": Options(r"-[wslenfMC] --(line-)?porcelain --root", "-L --date --since"),
     "grep": Options(
-        r"""-[nilLcwvEFPGIahHpW] -\d+ --line-number --ignore-case --word-regexp --count --name-only
+        r"""-[nilLcwvEFPGIahHpWro] -\d+ --line-number --ignore-case --word-regexp --count
         --files-with(out)?-match(es)? --(extended|perl)-regexp --fixed-strings --invert-match
-        --heading --break --show-function --function-context --all-match --no-color""",
+        --name-only --heading --break --show-function --function-context --all-match --no-color""",
         "-e -A -B -C -m --context --max-depth",
     ),
     "ls-files": Options("-c --cached --full-name --exclude-standard"),

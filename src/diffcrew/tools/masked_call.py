@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from diffcrew.tools.git_options import GitCall
-from diffcrew.tools.masked_git import BATCH, MaskedGit
+from diffcrew.tools.masked_git import MaskedGit
 from diffcrew.tools.sealed_git import output_of
 from diffcrew.tools.sieve import EVERYTHING, Syntax, sieve
 from diffcrew.tools.tool import MAX_RESULT_CHARACTERS
@@ -17,7 +17,8 @@ SYNTAXES: dict[str, Syntax] = {
 INVERTING = re.compile(r"-[vL]|--invert-match|--files-without-match(es)?")
 # These decide which commits, and which pairs of files, a search goes through.
 SCOPE = re.compile(r"-[MCR]|--(find-|no-renames|follow|first-parent|full-history|since|after)")
-INDEX = re.compile(r"(?m)^index ([0-9a-f,]+\.\.[0-9a-f]+)")  # a combined diff's too
+INDEX = re.compile(r"index ([0-9a-f,]+\.\.[0-9a-f]+)")  # a combined diff's too, and after --graph
+MAY_MATCH_NEWLINE = re.compile(r"\\[sW]|(?<!\\)\[")
 LINE_RANGE = re.compile(r"-L(?:\^?:(?:\\.|[^:\\])*|(?:/(?:\\.|[^/\\])*/|[^:/])*):(.+)", re.DOTALL)
 
 
@@ -25,33 +26,45 @@ async def masked_output(git: MaskedGit, call: GitCall) -> str:
     """`call` has only revisions for operands, and only pathspecs for paths."""
     await git.cover(name for name in call.operands if ":" in name)
     if call.command == "grep":
-        await _cover_grep(git, call)
-    elif call.command == "blame":
-        await _cover_blame(git, call)
-    else:
-        await _cover_history(git, call)
+        return "".join([await _grep(git, call, revision) for revision in call.operands])
+    await (_cover_blame if call.command == "blame" else _cover_history)(git, call)
     while True:  # a patch names its files, and is made again if one of them has a secret
-        output = output_of(await git.ask(*call.words))
-        text = output[: 8 * MAX_RESULT_CHARACTERS].decode(errors="replace")
+        text = await _text(git, call)
         headers = INDEX.findall(text, 0, MAX_RESULT_CHARACTERS)
         if not await git.cover(re.findall(r"\w+", " ".join(headers))):
             return text
 
 
-async def _cover_grep(git: MaskedGit, call: GitCall) -> None:
+async def _text(git: MaskedGit, call: GitCall) -> str:
+    output = output_of(await git.ask(*call.words))
+    return output[: 8 * MAX_RESULT_CHARACTERS].decode(errors="replace")
+
+
+async def _grep(git: MaskedGit, call: GitCall, revision: str) -> str:
     is_inverted = any(map(INVERTING.fullmatch, call.options))
     loose = EVERYTHING if is_inverted else sieve(_values(call, "-e"), _syntax(call))
     any_case = any(each in ("-i", "--ignore-case") or "(?i)" in each for each in call.options)
-    revision, *others = call.operands
-    can_stop_early = not others and ":" not in revision and not _values(call, "--max-depth")
+    options = [each for each in call.options if each.startswith("--max-depth")]
+    options += ["-i"] if any_case else []
+    # git would name a file in `HEAD:src` as `HEAD:src:file`, by which it cannot be masked.
+    tree = await _id(git, revision) if ":" in revision else revision
+    call = replace(call, operands=[revision])
+    with_output: list[str] = []
     room = MAX_RESULT_CHARACTERS
-    async for names in git.sifted(loose, any_case, call.operands, call.paths):
-        if can_stop_early and len(names) == BATCH:
-            files = [f":(literal){name.partition(':')[2]}" for name in names]
-            found = output_of(await git.ask(*replace(call, paths=files).words))
-            room -= len(found.decode(errors="replace").replace(revision, ""))
+    async for files in git.sifted(loose, options, tree, call.paths):
+        if text := await _text(git, replace(call, paths=files)):
+            with_output += files
+            room -= len(text.replace(revision, ""))
         if room < -MAX_RESULT_CHARACTERS:  # later files come well after the cut
-            return
+            break
+    if not with_output:  # git may not have seen the pattern yet, and a wrong one is an error
+        return await _text(git, replace(call, operands=[git.empty_tree], paths=[]))
+    # In one run, or the gaps between batches would show which files the sieve let through.
+    return await _text(git, replace(call, paths=with_output))
+
+
+async def _id(git: MaskedGit, name: str) -> str:
+    return output_of(await git.ask("rev-parse", name)).decode(errors="replace").strip()
 
 
 async def _cover_blame(git: MaskedGit, call: GitCall) -> None:
@@ -70,12 +83,20 @@ async def _cover_history(git: MaskedGit, call: GitCall) -> None:
         await git.cover_listed(command, "--format=%H", "-s", "-i", "-E", f"--grep={loose}", *scope)
     for option in ("-S", "-G"):
         if patterns := _values(call, option):
-            is_fixed = option == "-S" and "--pickaxe-regex" not in call.options
-            loose = sieve(patterns, "fixed" if is_fixed else "extended")
+            loose = _pickaxe_sieve(option, patterns, "--pickaxe-regex" in call.options)
             search = ("--format=", "--raw", "--text", "-i", f"-G{loose}")
             await git.cover_listed(call.command, *search, *scope)
     for found in filter(None, map(LINE_RANGE.fullmatch, call.options)):
         await _cover_versions(git, call, found[1])
+
+
+def _pickaxe_sieve(option: str, patterns: list[str], is_regex: bool) -> str:
+    """-G reads changed lines. -S reads whole files, where a match may span unchanged ones."""
+    if option == "-G":
+        return sieve(patterns, "extended")
+    if any("\n" in each or (is_regex and MAY_MATCH_NEWLINE.search(each)) for each in patterns):
+        return EVERYTHING
+    return sieve(patterns, "extended" if is_regex else "fixed")
 
 
 async def _cover_versions(git: MaskedGit, call: GitCall, path: str) -> None:

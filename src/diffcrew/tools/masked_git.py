@@ -16,6 +16,7 @@ from diffcrew.core.errors import ToolError
 from diffcrew.masking.secrets import mask
 from diffcrew.tools.process import Finished
 from diffcrew.tools.sealed_git import TIMEOUT_SECONDS, Replacement, SealedGit, output_of
+from diffcrew.tools.sieve import EVERYTHING, TOO_LARGE
 
 BATCH = 64
 FOUND = re.compile(rb"([0-9a-f]+) (blob|commit) (\d+)\n")
@@ -43,8 +44,8 @@ class MaskedCopies:
         found = [FOUND.fullmatch(answer) for answer in answers]
         sizes = {each[1].decode(): int(each[3]) for each in found if each}
         for id, size in sizes.items():
-            if problem := file_size_problem(size):
-                self._copies[id] = self._stored(f"[Not shown: {problem}.]\n".encode(), "blob")
+            if file_size_problem(size):
+                self._copies[id] = self._stored(f"{TOO_LARGE}\n".encode(), "blob")
         objects, position = self._cat("--batch", sizes.keys() - self._copies.keys()), 0
         while header := FOUND.match(objects, position):
             position = header.end() + int(header[3]) + 1
@@ -72,6 +73,7 @@ class MaskedGit:
     """Serves one look-up. Were it shared, the size of a file would show what a guess had hit."""
 
     def __init__(self, git: SealedGit, copies: MaskedCopies) -> None:
+        self.empty_tree = git.empty_tree
         self._git = git
         self._copies = copies
         self._replacements: frozenset[Replacement] = frozenset()
@@ -102,24 +104,28 @@ class MaskedGit:
         await self.cover(re.findall(r"\b[0-9a-f]{40,64}\b", _whole(done)))
 
     async def sifted(
-        self, sieve: str, any_case: bool, revisions: Sequence[str], specs: Sequence[str]
+        self, sieve: str, options: Sequence[str], tree: str, specs: Sequence[str]
     ) -> AsyncIterator[list[str]]:
-        """The files that a search has to read, as `revision:path`, masked a batch at a time."""
-        done = await self.perl_grep(
-            "-liz" if any_case else "-lz", "-e", sieve, *revisions, "--", *specs
-        )
+        """Pathspecs for the files that a search has to read, masked a batch at a time.
+
+        `tree` is spelled without a colon. Search no other file: even an error would tell of it.
+        """
+        # No line matches `a^`, so this lists even the empty files, which `git grep -L` names.
+        listing = ("-Lz", "-e", "a^") if sieve == EVERYTHING else ("-lz", "-e", sieve)
+        done = await self.perl_grep(*options, *listing, tree, "--", *specs)
         names = _whole(done).split("\0")[:-1]
         for start in range(0, len(names), BATCH):
             await self.cover(batch := names[start : start + BATCH])
-            yield batch
+            yield [f":(literal){name.partition(':')[2]}" for name in batch]
 
 
 def _masked(data: bytes, kind: str) -> bytes | None:
     """None if there is no secret. A commit's header has to stay as it is."""
     start = data.find(b"\n\n") + 2 if kind == "commit" else 0
-    text = data[start:].decode("utf-8-sig", errors="replace")
+    # Stray bytes stay, or a pattern could match the copy where the sieve did not.
+    text = data[start:].decode("utf-8-sig", errors="surrogateescape")
     masked = mask(text)
-    return None if masked == text else data[:start] + masked.encode()
+    return None if masked == text else data[:start] + masked.encode(errors="surrogateescape")
 
 
 def _whole(done: Finished) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -14,6 +14,7 @@ from diffcrew.changes.tree import Tree, decode_path
 from diffcrew.core.errors import ToolError
 from diffcrew.core.frozen import Frozen
 from diffcrew.tools.paths import pathspecs
+from diffcrew.tools.process import Finished
 from diffcrew.tools.read import why_missing
 from diffcrew.tools.sealed_git import output_of
 from diffcrew.tools.sieve import sieve
@@ -27,6 +28,7 @@ MAX_FILES = 200
 MAX_LINE_CHARACTERS = 200
 ADVICE = "Narrow the search."
 MATCH = re.compile(rb"[0-9a-f]+:([^\0]*)\0(\d+)\0(\d+)\0[^\n]*\n?")
+COUNT = re.compile(rb"[0-9a-f]+:([^\0]*)\0(\d+)\n")
 # ripgrep's file types, where the name is not the only extension.
 TYPES = {
     "c": "{c,h}",
@@ -76,33 +78,13 @@ class GlobInput(Frozen):
 class Match:
     path: str
     line: int
-    column: int
+    column: int  # in bytes
 
 
 async def grep(workspace: Workspace, given: GrepInput) -> str:
     if given.multiline:
         raise ToolError("A match cannot span lines. Search for one line, with `context`.")
-    tree = workspace.tree
-    by_type = f"*.{TYPES.get(given.type, given.type)}" if given.type else ""
-    specs = await asyncio.to_thread(_scope, workspace, given.path, given.glob or by_type)
-    options = ["-z", "-n", "--column", *(["-i"] if given.ignore_case else []), "-e", given.pattern]
-    git, loose = workspace.masked_git(), sieve([given.pattern], "extended")
-    any_case = given.ignore_case or "(?i)" in given.pattern
-    matches: list[Match] = []
-    is_cut = False
-    async for names in git.sifted(loose, any_case, [tree.id], specs):
-        files = [f":(literal){name.partition(':')[2]}" for name in names]
-        done = await git.perl_grep(*options, tree.id, "--", *files)
-        matches += [
-            Match(decode_path(path), int(line), int(column))
-            for path, line, column in MATCH.findall(output_of(done))
-        ]
-        found = matches if given.output_mode == "content" else {each.path for each in matches}
-        if is_cut := done.is_cut or len(found) > given.window.stop + MAX_COUNTED:
-            break
-    if not matches:  # git may not have seen the pattern yet, and a wrong one is an error
-        output_of(await git.perl_grep(*options, workspace.git.empty_tree))
-    return await asyncio.to_thread(_grep_result, workspace, tree, given, matches, is_cut)
+    return await (_grep_lines if given.output_mode == "content" else _grep_files)(workspace, given)
 
 
 async def glob(workspace: Workspace, given: GlobInput) -> str:
@@ -125,19 +107,52 @@ def _scope(workspace: Workspace, path: str | None, glob: str) -> list[str]:
     return pathspecs(place, anchor + workspace.path(glob))
 
 
-def _grep_result(
-    workspace: Workspace, tree: Tree, given: GrepInput, matches: list[Match], is_cut: bool
-) -> str:
-    if not matches:
+async def _searches(
+    workspace: Workspace, tree: Tree, given: GrepInput, *output: str
+) -> AsyncIterator[Finished]:
+    """What `git grep` says of each batch of files."""
+    by_type = f"*.{TYPES.get(given.type, given.type)}" if given.type else ""
+    specs = await asyncio.to_thread(_scope, workspace, given.path, given.glob or by_type)
+    options = ["-z", *output, *(["-i"] if given.ignore_case else []), "-e", given.pattern]
+    case = ["-i"] if given.ignore_case or "(?i)" in given.pattern else []
+    git, files = workspace.masked_git(), None
+    async for files in git.sifted(sieve([given.pattern], "extended"), case, tree.id, specs):
+        yield await git.perl_grep(*options, tree.id, "--", *files)
+    if not files:  # git has not seen the pattern yet, and a wrong one is an error
+        yield await git.perl_grep(*options, git.empty_tree)
+
+
+async def _grep_files(workspace: Workspace, given: GrepInput) -> str:
+    rows: list[str] = []
+    is_cut = False
+    async for done in _searches(workspace, workspace.tree, given, "-c"):
+        rows += [
+            decode_path(b"%b:%b" % (path, count) if given.output_mode == "count" else path)
+            for path, count in COUNT.findall(output_of(done))
+        ]
+        if is_cut := len(rows) > given.window.stop + MAX_COUNTED:
+            break
+    return _page(rows[given.window], len(rows), given, is_cut)
+
+
+async def _grep_lines(workspace: Workspace, given: GrepInput) -> str:
+    tree = workspace.tree
+    matches: list[Match] = []
+    is_cut = False
+    async for done in _searches(workspace, tree, given, "-n", "--column"):
+        matches += [
+            Match(decode_path(path), int(line), int(column))
+            for path, line, column in MATCH.findall(output_of(done))
+        ]
+        if is_cut := done.is_cut or len(matches) > given.window.stop + MAX_COUNTED:
+            break
+    shown = await asyncio.to_thread(list, _content(workspace, tree, matches[given.window], given))
+    return _page(shown, len(matches), given, is_cut)
+
+
+def _page(shown: Sequence[str], total: int, given: GrepInput, is_cut: bool) -> str:
+    if not total:
         return "No matches."
-    if given.output_mode == "content":
-        total = len(matches)
-        shown = list(_content(workspace, tree, matches[given.window], given))
-    else:
-        counts = Counter(match.path for match in matches)
-        counted = [f"{path}:{count}" for path, count in counts.items()]
-        total = len(counts)
-        shown = (counted if given.output_mode == "count" else list(counts))[given.window]
     return _with_rest(shown, total - given.window.stop, is_cut) or "No further matches."
 
 
@@ -157,7 +172,9 @@ def _content(
         for number in range(first, last + 1):
             column = columns.get((match.path, number), 0)
             mark = ":" if column else "-"
-            text = shortened(lines[number - 1], MAX_LINE_CHARACTERS, around=column)
+            line = lines[number - 1]
+            lead = line.encode()[:column].decode(errors="ignore")
+            text = shortened(line, MAX_LINE_CHARACTERS, around=len(lead))
             yield f"{match.path}{mark}{number}{mark}{text}"
 
 

@@ -7,17 +7,22 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
+from diffcrew.changes.limits import FILE_BYTES, MB
 from diffcrew.masking.secrets import MASK
 
 Syntax = Literal["fixed", "basic", "extended"]  # the last stands for Perl's too
 MAX_BRANCHES = 64
 LONG_LINE = 200
 EVERYTHING = "^"
+TOO_LARGE = f"[masked: >{FILE_BYTES // MB}MB]"  # git reads this for a file past the limit
+MASKS = (MASK + TOO_LARGE).casefold()
 # An escape or a class that Perl and POSIX end at the same place.
 ONE_CHARACTER = re.compile(r"\\[bBsSwWdDnrt\W]|\[\^?(?!\^)(?:\\[^][]|[^][\\])+\]")
 # While a pattern is taken apart, private characters stand for the signs that it escapes.
 SIGNS = "(){}|?*+.$"
 STAND_INS = "".join(chr(0xE000 + ord(sign)) for sign in SIGNS)
+# Not taken as literals: the stand-ins, and two letters whose case Perl and POSIX disagree on.
+UNTRUSTED = re.compile(rf"[{STAND_INS}\u0130\u0131]")
 LITERAL = rf"""[\w{STAND_INS} =,:;"'<>/@#-]"""
 REPEATED = re.compile(rf"(?:{LITERAL}|\([^()]*\))\+?(?:[?*]|\{{\d*,?\d*\}})")
 GROUP = re.compile(r"\(([^()]*)\)(?![?*+{])")
@@ -27,10 +32,10 @@ UNCLEAR = re.compile(r"[][\\]|\([?*]|\+[+{]")
 def sieve(patterns: Iterable[str], syntax: Syntax) -> str:
     """In extended or Perl syntax: the literal parts of each branch, in their order."""
     branches = [
-        # A part of the mask itself is not in the file.
-        [part for part in re.findall(f"{LITERAL}+", branch) if part.casefold() not in MASK]
+        # A part of a mask itself is not in the file.
+        [part for part in re.findall(f"{LITERAL}+", branch) if part.casefold() not in MASKS]
         for pattern in patterns
-        for line in re.sub(f"[{STAND_INS}]", "!", pattern).split("\n")
+        for line in UNTRUSTED.sub("!", pattern).split("\n")
         for branch in ([_literal(line)] if syntax == "fixed" else _branches(line, syntax))
     ]
     if not branches or not all(branches):
