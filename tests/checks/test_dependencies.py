@@ -1,9 +1,13 @@
 import json
+import socket
+import subprocess
+import sys
 import threading
 
 import pytest
 
 from support.fake_osv import FakeOsv, advisory
+from support.repos import branch
 from support.static_checks import check_change, found
 
 NPM = "https://registry.npmjs.org/x.tgz"
@@ -278,11 +282,62 @@ def test_a_wrong_address_is_a_note(repo, monkeypatch, url):
     assert "did not run" in check_change(repo, {}, PINNED).notes[0]
 
 
-def test_a_record_that_cannot_be_had_is_a_note(repo, osv):
-    osv.records = [advisory(f"GHSA-{n}", *FLASK) for n in range(30)]
-    osv.on_request = lambda: osv.requests > 3 and osv.records.clear()
+@pytest.mark.parametrize("failure", [(404, {}), (503, {}), (200, "<html>")])
+def test_a_record_that_cannot_be_had_is_told_by_its_id_beside_the_others(repo, osv, failure):
+    osv.records = [
+        advisory("GHSA-lost", "PyPI", "click", "8.0.0", fixed="8.0.1"),
+        *(advisory(f"GHSA-{n}", *FLASK, fixed="2.0.2") for n in range(4)),
+        advisory("PYSEC-lost", *FLASK),
+    ]
+    answer = osv.answer
+    osv.answer = lambda path, body: failure if path.endswith("lost") else answer(path, body)
 
-    assert "HTTP 404" in check_change(repo, {}, PINNED).notes[0]
+    flask, click = check_change(repo, {}, PINNED).findings
+
+    assert (flask.severity, click.severity) == ("high", "medium")
+    assert "Upgrade to 2.0.2. OSV gave no record of PYSEC-lost" in flask.detail
+    assert click.detail.startswith("OSV gave no record of GHSA-lost")
+
+
+def test_a_package_known_to_be_vulnerable_is_told_when_the_review_ends(repo, osv):
+    osv.records = [advisory("GHSA-1", *FLASK)]
+    stalled, released = threading.Event(), threading.Event()
+    osv.on_request = lambda: osv.requests > 1 and (stalled.set() or released.wait(60))
+
+    (finding,) = check_change(repo, {}, PINNED, is_over=stalled.is_set).findings
+
+    assert "GHSA-1" in finding.detail
+    released.set()
+
+
+def test_the_end_of_the_review_does_not_wait_for_a_name_look_up(repo, monkeypatch):
+    stalled, released, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def hang(*_):
+        stalled.set()
+        released.wait(20)
+        ended.set()
+        raise socket.gaierror
+
+    monkeypatch.setenv("DIFFCREW_OSV_URL", "http://localhost:9")
+    monkeypatch.setattr(socket, "getaddrinfo", hang)
+
+    checked = check_change(repo, {}, PINNED, is_over=stalled.is_set)
+
+    assert "timed out" in checked.notes[0]
+    assert not ended.is_set()
+    released.set()
+
+
+@pytest.mark.parametrize(("files", "is_on"), [({"a.py": "x = 1\n"}, True), (PINNED, False)])
+def test_no_parser_is_loaded_unless_it_is_needed(repo, files, is_on):
+    branch(repo, {}, files)
+    program = (
+        f"import pathlib, sys; sys.path = {sys.path!r}; from support.static_checks import check;"
+        f"check(pathlib.Path.cwd(), osv={is_on}); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=repo, text=True)
+    assert "dependencies.python" not in loaded
 
 
 def test_endless_nesting_does_not_crash_the_yaml_parser(repo, osv):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from diffcrew.changes.kinds import is_lock
 from diffcrew.changes.source import Change
 from diffcrew.checks.conflicts import conflict_markers
+from diffcrew.checks.dependencies.formats import reader_for
 from diffcrew.checks.findings import to_findings
 from diffcrew.checks.hidden import hidden_characters
 from diffcrew.checks.hit import Hit, Note
@@ -74,11 +75,8 @@ def _in_text(
         yield from conflict_markers(file, versions, say)
         yield from hidden_characters(file, say)
         yield from risky_workflows(file, versions, say)
-    # Imported late: the parsers would delay a review's first request, and the client most scans.
-    from diffcrew.checks.dependencies.formats import reader_for
-
-    listings = [file for file in own if file.added and reader_for(file.path)]
-    if settings.osv and listings:
+    if settings.osv and (listings := [f for f in own if f.added and reader_for(f.path)]):
+        # Imported late: most changes need no HTTP client.
         from diffcrew.checks.dependencies.check import vulnerable_dependencies
 
         yield from vulnerable_dependencies(listings, versions, say, is_over)

@@ -64,6 +64,10 @@ class Advisory(Frozen):
         return min(later, key=version_order, default=None)
 
 
+class Unloaded(Advisory):
+    """An advisory that OSV named, but whose record it did not give. Only the id is known."""
+
+
 def version_order(version: str) -> tuple[list[int], bool, list[int]]:
     """One order that fits all four ecosystems: a pre-release comes before its release."""
     release, suffix = re.findall(r"^v?([\d.]*)([^+]*)", version)[0]

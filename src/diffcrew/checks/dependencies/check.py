@@ -7,7 +7,7 @@ from contextlib import suppress
 import yaml
 
 from diffcrew.changes.kinds import is_lock
-from diffcrew.checks.dependencies.advisory import Advisory, version_order
+from diffcrew.checks.dependencies.advisory import Advisory, Unloaded, version_order
 from diffcrew.checks.dependencies.formats import Reader, reader_for
 from diffcrew.checks.dependencies.osv import OsvError, advisories
 from diffcrew.checks.dependencies.package import Listing, Package
@@ -18,6 +18,7 @@ from diffcrew.core.findings import RANK
 from diffcrew.core.words import Words
 
 ADVISORIES_NAMED = 3
+UNLOADED_NAMED = 10
 _NAME, _VERSION = re.compile(r"[\w@][\w./~-]*"), re.compile(r"\d[\w.+!-]*")
 # What a parser raises, and what a reader does on a file of the wrong shape.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, yaml.YAMLError)
@@ -74,7 +75,8 @@ def _worth_asking(packages: list[Package]) -> list[Package]:
 def _distinct(records: list[Advisory]) -> list[Advisory]:
     """Worst first. Several databases list one vulnerability; a record with a rating wins."""
     kept, known = [], set[str]()
-    for record in sorted(records, key=lambda each: -RANK[r] if (r := each.rating()) else 0):
+    loaded_first = sorted(records, key=lambda each: isinstance(each, Unloaded))
+    for record in sorted(loaded_first, key=lambda each: -RANK[r] if (r := each.rating()) else 0):
         names = {record.id, *record.aliases}
         if not record.withdrawn and not names & known:
             kept.append(record)
@@ -84,6 +86,24 @@ def _distinct(records: list[Advisory]) -> list[Advisory]:
 
 def _hit(package: Package, file: FileDiff, records: list[Advisory], say: Words) -> Hit:
     named = f"{package.name} {package.version}"
+    loaded = [record for record in records if not isinstance(record, Unloaded)]
+    sentences = _described(package, loaded, say)
+    if ids := [record.id for record in records if isinstance(record, Unloaded)]:
+        listed = ", ".join(ids[:UNLOADED_NAMED]) + (", …" if ids[UNLOADED_NAMED:] else "")
+        sentences.append(
+            say("OSV gave no record of {ids}: the severity and the fix are unknown.", ids=listed)
+        )
+    if package.is_exact:
+        severity = records[0].rating() or "medium"
+        title = say("Vulnerable dependency: {package}", package=named)
+    else:  # an installer picks the newest version of a range
+        severity = "low"
+        title = say("The range allows a vulnerable version: {package}", package=named)
+    line = _line_of(package, file)
+    return Hit("vulnerable-dependency", file, line, severity, title, " ".join(sentences), named)
+
+
+def _described(package: Package, records: list[Advisory], say: Words) -> list[str]:
     fixes = [fix for record in records if (fix := record.fixed_in(package))]
     sentences = [
         f"{record.id}: {record.summary.rstrip('.')}." if record.summary else f"{record.id}."
@@ -95,14 +115,7 @@ def _hit(package: Package, file: FileDiff, records: list[Advisory], say: Words) 
         sentences.append(say("Upgrade to {version}.", version=max(fixes, key=version_order)))
     if len(fixes) < len(records):
         sentences.append(say("Without a fixed version: {count}.", count=len(records) - len(fixes)))
-    if package.is_exact:
-        severity = records[0].rating() or "medium"
-        title = say("Vulnerable dependency: {package}", package=named)
-    else:  # an installer picks the newest version of a range
-        severity = "low"
-        title = say("The range allows a vulnerable version: {package}", package=named)
-    line = _line_of(package, file)
-    return Hit("vulnerable-dependency", file, line, severity, title, " ".join(sentences), named)
+    return sentences
 
 
 def _line_of(package: Package, file: FileDiff) -> int:

@@ -2,13 +2,16 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import closing, suppress
+from typing import TypeVar
 from urllib.parse import quote
 
 import httpx2
 from pydantic import HttpUrl
 
-from diffcrew.checks.dependencies.advisory import Advisory
+from diffcrew.checks.dependencies.advisory import Advisory, Unloaded
 from diffcrew.checks.dependencies.package import Package
 from diffcrew.core.frozen import Frozen
 
@@ -20,6 +23,7 @@ QUERIES_PER_REQUEST = 1000  # OSV's limit
 CONNECTIONS = 12
 
 Found = dict[Package, list[Advisory]]
+Value = TypeVar("Value")
 
 
 class OsvError(Exception):
@@ -37,8 +41,12 @@ class _Batch(Frozen):
 
 def advisories(packages: Sequence[Package], is_over: Callable[[], bool]) -> Found:
     """Gives up as soon as `is_over`, even in the middle of a request."""
+    end = time.monotonic() + TOTAL_SECONDS
     try:
-        return asyncio.run(_in_time(packages, is_over))
+        # Not asyncio.run, which would wait for a name look-up that hangs.
+        with closing(asyncio.new_event_loop()) as loop:
+            asking = _look_up(packages, lambda: is_over() or time.monotonic() > end)
+            return loop.run_until_complete(asking)
     except (TimeoutError, httpx2.TimeoutException) as error:
         raise OsvError("timed out") from error
     except httpx2.HTTPStatusError as error:
@@ -49,32 +57,38 @@ def advisories(packages: Sequence[Package], is_over: Callable[[], bool]) -> Foun
         raise OsvError("a wrong address, or an answer that is not OSV's") from error
 
 
-async def _in_time(packages: Sequence[Package], is_over: Callable[[], bool]) -> Found:
+async def _look_up(packages: Sequence[Package], is_over: Callable[[], bool]) -> Found:
     url = str(HttpUrl(os.environ.get("DIFFCREW_OSV_URL") or PUBLIC_URL))
     client = httpx2.AsyncClient(base_url=url, timeout=REQUEST_SECONDS, follow_redirects=True)
-    async with client, asyncio.timeout(TOTAL_SECONDS):
-        asking = asyncio.create_task(_look_up(client, packages))
-        try:
-            while not asking.done():
-                if is_over():
-                    raise TimeoutError
-                await asyncio.wait([asking], timeout=POLL_SECONDS)
-        finally:
-            asking.cancel()
-        return asking.result()
+    async with client:
+        ids = await _until(is_over, _ids(client, packages))
+        # From here on the packages are known to be vulnerable, whatever else fails.
+        records: dict[str, Advisory] = {id: Unloaded(id=id) for each in ids.values() for id in each}
+        with suppress(TimeoutError):
+            await _until(is_over, _load(client, records))
+    return {package: [records[id] for id in sorted(found)] for package, found in ids.items()}
 
 
-async def _look_up(client: httpx2.AsyncClient, packages: Sequence[Package]) -> Found:
-    ids = await _ids(client, packages)
+async def _until(is_over: Callable[[], bool], work: Coroutine[None, None, Value]) -> Value:
+    task = asyncio.create_task(work)
+    while not task.done() and not is_over():
+        await asyncio.wait([task], timeout=POLL_SECONDS)
+    return await asyncio.wait_for(task, 0)  # cancels it if unfinished, and raises TimeoutError
+
+
+async def _load(client: httpx2.AsyncClient, records: dict[str, Advisory]) -> None:
+    """Put each record that can be had in its place."""
     turn = asyncio.Semaphore(CONNECTIONS)
 
-    async def record(id: str) -> tuple[str, Advisory]:
-        async with turn:
-            response = await client.get(f"/v1/vulns/{quote(id, safe='')}")
-        return id, Advisory.model_validate_json(response.raise_for_status().content)
+    async def load(id: str) -> None:
+        with suppress(httpx2.HTTPError, OSError, ValueError):
+            async with turn:
+                response = await client.get(f"/v1/vulns/{quote(id, safe='')}")
+            records[id] = Advisory.model_validate_json(response.raise_for_status().content)
 
-    records = dict(await asyncio.gather(*map(record, set[str]().union(*ids.values()))))
-    return {package: [records[id] for id in sorted(found)] for package, found in ids.items()}
+    async with asyncio.TaskGroup() as tasks:
+        for id in records:
+            tasks.create_task(load(id))
 
 
 async def _ids(client: httpx2.AsyncClient, packages: Sequence[Package]) -> dict[Package, set[str]]:
