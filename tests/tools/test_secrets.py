@@ -207,3 +207,12 @@ def test_patches_and_checkouts_keep_the_real_text(shop):
         assert f'-password = "{NEW}"\n+db_password = "{NEW}"' in workspace.patch().decode()
         with checkout(workspace.tree) as folder:
             assert NEW in (folder / "db.py").read_text()
+
+
+def test_a_file_named_like_a_described_commit_is_masked_too(shop):
+    name = f"backup-1-g{git(shop, 'rev-parse', '--short', 'main')}"
+    commit(shop, {name: f'password = "{NEW}"\n'})
+
+    assert answer(shop, "Bash", command=f"git grep -c {NEW[:4]}") == "No output."
+    assert answer(shop, "Grep", pattern=NEW[:4]) == "No matches."
+    assert name in answer(shop, "Grep", pattern="password")

@@ -20,6 +20,8 @@ from diffcrew.tools.sieve import EVERYTHING, TOO_LARGE
 
 BATCH = 64
 FOUND = re.compile(rb"([0-9a-f]+) (blob|commit) (\d+)\n")
+# cat-file reads a name a line, and takes `HEAD:backup-g1a2b3c` for the commit 1a2b3c.
+MISREAD = re.compile(r"[\r\n]|-g[0-9a-fA-F]{4}")
 
 
 class MaskedCopies:
@@ -40,7 +42,7 @@ class MaskedCopies:
             return {Replacement(id, copy) for id in ids if (copy := self._copies[id])}
 
     def _learn(self, names: list[str]) -> None:
-        answers = self._cat("--batch-check", map(self._on_one_line, names)).splitlines(True)
+        answers = self._cat("--batch-check", map(self._unmistakable, names)).splitlines(True)
         found = [FOUND.fullmatch(answer) for answer in answers]
         sizes = {each[1].decode(): int(each[3]) for each in found if each}
         for id, size in sizes.items():
@@ -59,10 +61,12 @@ class MaskedCopies:
         lines = os.fsencode("".join(f"{name}\n" for name in names))
         return self._git.run("cat-file", mode, stdin=lines) if lines else b""
 
-    def _on_one_line(self, name: str) -> str:
-        if "\n" in name or "\r" in name:
-            return self._git.run("rev-parse", "--revs-only", name).decode().strip()
-        return name
+    def _unmistakable(self, name: str) -> str:
+        tree, _, path = name.partition(":")
+        if not MISREAD.search(path):
+            return name
+        entry = self._git.run("ls-tree", tree, "--", f":(literal){path}").split()
+        return entry[2].decode() if entry else ""
 
     def _stored(self, data: bytes, kind: str) -> str:
         store = ("hash-object", "-w", "--literally", "-t", kind, "--stdin")
