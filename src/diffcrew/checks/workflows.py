@@ -20,7 +20,7 @@ _OPTIONS = ("--offline", "--no-config", "--no-ignores", "--no-exit-codes", "--fo
 # The other audits, such as unpinned actions and default permissions, are a team's policy and
 # fire on most workflows.
 _AUDITS = (
-    *("bot-conditions", "dangerous-triggers", "github-env"),
+    *("bot-conditions", "dangerous-triggers"),
     *("hardcoded-container-credentials", "insecure-commands", "overprovisioned-secrets"),
     *("secrets-inherit", "template-injection", "unredacted-secrets", "unsound-condition"),
     "unsound-contains",
