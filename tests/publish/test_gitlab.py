@@ -48,6 +48,13 @@ def test_an_unchanged_line_gets_its_discussion_too(shop):
     assert (position["old_line"], position["new_line"]) == (3, 4)
 
 
+def test_a_finding_that_runs_past_its_hunk_is_discussed_on_the_changed_line(shop):
+    pipeline(shop, respond=shop.add_long_function())
+
+    position = shop.pull.threads[0]["position"]
+    assert (position.get("old_line"), position["new_line"]) == (None, 9)
+
+
 def test_a_rate_limit_is_waited_out_and_a_status_left_running_is_taken_over(shop, lab, waits):
     lab.statuses.append({"sha": shop.pull.head, "state": "running"})
     lab.fail("POST .*/notes", 429, headers={"Retry-After": "9"})

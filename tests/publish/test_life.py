@@ -242,6 +242,16 @@ def test_a_change_too_large_for_githubs_diff_is_read_from_git(shop):
     assert not [call for call in result.calls if call.path.partition("?")[0].endswith("/files")]
 
 
+def test_a_finding_that_runs_past_its_hunk_gets_a_thread_on_the_changed_line(shop):
+    shop.event(respond=shop.add_long_function())
+
+    (thread,) = shop.pull.threads
+    assert (thread["path"], thread["line"], thread.get("start_line")) == ("ship.py", 9, None)
+    assert "mended()" in thread["body"]
+    assert "```suggestion" not in thread["body"]
+    assert "ship.py:1-17" in shop.summary
+
+
 def test_a_finding_that_cannot_go_inline_is_delivered_by_the_summary(shop):
     outside = reviewers.finding("orders.py", "order.cancel(owner)", "The refund is now wrong")
 

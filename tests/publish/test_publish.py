@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from diffcrew.core.diff import Line
 from diffcrew.core.report import LedgerEntry, Override, Shard
 from diffcrew.core.state import FileMemory, ReviewState
 from diffcrew.core.usage import AgentUsage, RunUsage
@@ -97,6 +98,18 @@ def test_a_report_from_a_forks_own_run_never_passes_or_reaches_another_pull_requ
 
     assert (shop.verdict, hub.verdict(other.head)) == ("failure", None)
     assert unpack(shop.summary).review is None
+
+
+@pytest.mark.parametrize(("source", "threads"), [("o/r", 1), ("stranger/r", 0)])
+def test_a_saved_foothold_gets_its_thread_unless_a_fork_wrote_it(shop, source, threads):
+    run = {"event": "pull_request", "head_sha": shop.pull.head}
+    run |= {"head_repository": {"full_name": source}, "repository": {"full_name": "o/r"}}
+    place = {"path": "cart.py", "line": 3, "end_line": 40, "foothold": Line("+", None, 3, "")}
+    path = saved(shop, reports.finding(inline=False, **place))
+
+    shop.on("workflow_run", {"workflow_run": run}, "publish", path)
+
+    assert [thread["line"] for thread in shop.pull.threads] == [3] * threads
 
 
 def test_a_dry_run_needs_no_token(shop):

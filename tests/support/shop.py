@@ -36,6 +36,17 @@ class Shop:
     def verdict(self):
         return self.forge.verdict(self.pull.head)
 
+    def add_long_function(self):
+        """Pushes a changed line 9 of a long function, and gives reviewers who quote all of it."""
+        steps = "".join(f"    step_{n}()\n" for n in range(7))
+        code = f"def ship(name):\n{steps}    path = {{}}\n{steps}    return open(path)\n"
+        git(self.repo, "switch", "--quiet", "main")
+        commit(self.repo, {"ship.py": code.format("safe(name)")})
+        git(self.repo, "rebase", "--quiet", "main", "feature")
+        commit(self.repo, {"ship.py": code.format("name")})
+        block = reviewers.finding("ship.py", "def ship(name):\n...\n    return open(path)")
+        return reviewers.crew(security=reviewers.report(block | {"suggestion": "mended()"}))
+
     def run(self, environment, *arguments, respond=KNOWS_THE_BUGS, env=None):
         self.forge.calls.clear()
         with MessagesApi(respond) as api:

@@ -120,7 +120,7 @@ class Publisher(Audience):
 
     def _post_threads(self, report: Report, threaded: list[str], resolve: bool) -> None:
         """Fills `threaded` as it goes, for the comment to use even if a later call fails."""
-        if not (report.fixed or report.dismissed or any(issue.inline for issue in report.issues)):
+        if not (report.fixed or report.dismissed or any(f.gets_thread for f in report.issues)):
             return
         forge, pull, say = self._forge, self._pull, Words(report.language)
         existing = without_copies(forge, pull, read_threads(forge, pull))

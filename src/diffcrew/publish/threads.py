@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from diffcrew.core.findings import Finding
 from diffcrew.core.report import ForgeName, Report
 from diffcrew.core.words import Words
 from diffcrew.publish.forge import (
@@ -54,7 +55,7 @@ def new_threads(
     report: Report, threaded: Sequence[str], forge: ForgeName, commands: bool
 ) -> list[NewThread]:
     known = set(threaded)
-    findings = {issue.id: issue for issue in report.issues if issue.inline}
+    findings = {issue.id: _on_the_diff(issue) for issue in report.issues if issue.gets_thread}
     return [
         NewThread(
             f, _body(id, "open", "", markdown.thread(f, report, forge=forge, commands=commands))
@@ -62,6 +63,13 @@ def new_threads(
         for id, f in findings.items()
         if id not in known
     ]
+
+
+def _on_the_diff(finding: Finding) -> Finding:
+    """A forge takes a thread only on lines of one hunk."""
+    if not (line := finding.foothold):
+        return finding
+    return finding.model_copy(update={"line": line.new, "end_line": line.new, "old_line": line.old})
 
 
 def post_threads(forge: Forge, pull: Pull, threads: Sequence[NewThread], title: str) -> list[str]:

@@ -18,6 +18,7 @@ _FINDING = (
     "id path line end_line severity title detail quote suggestion agents verified "
     "blocking rule old_path old_line removed inline suggestion_applies"
 )
+_LINE = "kind old new text"
 _GROUP = "name files agents tokens summary estimated_cost_usd"
 _FILE = "path state reason depth carried added removed"
 _TOKENS = "requests input_tokens cache_write_tokens cache_read_tokens output_tokens"
@@ -90,7 +91,8 @@ def load_report(data: bytes, name: str) -> Report:
 def _finding(finding: Finding) -> Json:
     return {
         **_fields(finding, _FINDING),
-        "excerpt": _each(finding.excerpt, "kind old new text"),
+        "foothold": finding.foothold and _fields(finding.foothold, _LINE),
+        "excerpt": _each(finding.excerpt, _LINE),
         "proof": finding.proof and _fields(finding.proof, "path test output"),
     }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from diffcrew.core.diff import FileDiff, Line
+from diffcrew.core.diff import FileDiff, Hunk, Line
 from diffcrew.core.files import Files
 from diffcrew.core.findings import Finding
 from diffcrew.masking.secrets import mask
@@ -51,12 +51,14 @@ class Code:
         home = next((lines for lines in numbered if finding.line in lines), {})
         excerpt = self._excerpt(finding) if finding.quote else []
         is_guess = not finding.quote and not finding.rule  # the model's quote matched nothing
+        deserves_thread, fits = finding.severity != "low" and not is_guess, finding.end_line in home
         return finding.model_copy(
             update={
                 "old_path": file.old_path if file else None,
                 "old_line": home[finding.line].old if home else None,
-                "inline": finding.end_line in home and finding.severity != "low" and not is_guess,
-                "excerpt": tuple(line._replace(text=line.text[:EXCERPT_WIDTH]) for line in excerpt),
+                "inline": deserves_thread and fits,
+                "foothold": _foothold(finding, hunks) if deserves_thread and not fits else None,
+                "excerpt": tuple(map(_narrow, excerpt)),
             }
         )
 
@@ -68,3 +70,14 @@ class Code:
         quoted = finding.quote.split("\n")[0]
         start = next((index for index, line in enumerate(lines) if quoted in line.text), 0)
         return lines[max(0, start - EXCERPT_MARGIN) :][:EXCERPT_LINES]
+
+
+def _foothold(finding: Finding, hunks: Sequence[Hunk]) -> Line | None:
+    """The first of its lines that the change added, or else the first that the diff shows."""
+    wanted = range(finding.line, finding.end_line + 1)
+    shown = (_narrow(line) for hunk in hunks for line in hunk.lines if line.new in wanted)
+    return min(shown, key=lambda line: line.kind != "+", default=None)
+
+
+def _narrow(line: Line) -> Line:
+    return line._replace(text=line.text[:EXCERPT_WIDTH])

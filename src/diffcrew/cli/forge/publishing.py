@@ -102,10 +102,10 @@ def _as_hearsay(report: Report) -> Report:
     """A fork's workflow can write any report. It may show findings, and never pass or persist."""
     say = Words(report.language)
     gap = say("A fork is reviewed when a maintainer comments `/diffcrew review`.")
+    no_thread = {"inline": False, "foothold": None}  # it would take the place of a real finding's
     return report.model_copy(
         update={
-            # A thread would take the place of a real finding's.
-            "issues": tuple(issue.model_copy(update={"inline": False}) for issue in report.issues),
+            "issues": tuple(issue.model_copy(update=no_thread) for issue in report.issues),
             "gaps": (gap,),
             "on_incomplete": "fail",
             "fixed": (),
