@@ -80,8 +80,10 @@ def test_the_verdict_in_a_file_is_not_believed_and_new_fields_are_ignored():
         (b'{"version": 2}', "Upgrade diffcrew"),
         (edited(issues=[{"id": "a"}]), "damaged at issues.0.path"),
         (edited(issues=[finding().model_dump(exclude={"blocking"})]), "did not pass"),
+        (edited(usage={"seconds": float("nan")}), "damaged at usage.seconds"),
+        (edited(usage={"cost_usd": float("inf")}), "damaged at usage.cost_usd"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_other_files_are_refused_by_name(data, cause):
     with pytest.raises(DiffcrewError, match=f"(?s)^r.json .*{cause.removeprefix('is ')}"):

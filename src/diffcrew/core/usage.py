@@ -2,13 +2,15 @@
 
 from typing import Self
 
+from pydantic import FiniteFloat
+
 from diffcrew.core.frozen import Frozen
 
 
 class Usage(Frozen):
     """Tokens by the way that they are billed. `input_tokens` excludes the cache's."""
 
-    cost_usd: float = 0.0
+    cost_usd: FiniteFloat = 0.0
     requests: int = 0
     input_tokens: int = 0
     cache_write_tokens: int = 0
@@ -35,5 +37,5 @@ class AgentUsage(Usage):
 class RunUsage(Usage):
     """All that a run spent."""
 
-    seconds: float = 0.0
+    seconds: FiniteFloat = 0.0
     agents: tuple[AgentUsage, ...] = ()
