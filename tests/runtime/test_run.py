@@ -44,6 +44,19 @@ def test_edits_come_back_as_a_patch_and_are_applied_only_on_request(repo):
     assert (untouched, (repo / "a.py").read_text()) == ("x = 1\n", "x = 2\n")
 
 
+def test_each_call_of_a_turn_sees_the_edits_before_it_and_none_after(repo):
+    commit(repo, {"a.py": "x = 0\n"})
+    calls = [use("Read", file_path="a.py")]
+    for n in range(3):
+        calls += [use("Edit", file_path="a.py", old_string=str(n), new_string=str(n + 1))]
+        calls += [use("Grep", pattern="x")]
+
+    result = run(repo, in_turn(Answer(*calls), DONE), "Count up")
+
+    seen = [each["content"] for each in results(result.requests[-1])[::2]]
+    assert [each.strip()[-5:] for each in seen] == ["x = 0", "x = 1", "x = 2", "x = 3"]
+
+
 def test_apply_never_overwrites_what_the_user_wrote_meanwhile(repo):
     commit(repo, {"a.py": "x = 1\n"})
 

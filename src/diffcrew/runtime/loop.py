@@ -1,8 +1,9 @@
 """The one agent loop: ask the model, run the tools that it calls, repeat."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from diffcrew.core.agents import Effort
 from diffcrew.core.errors import DiffcrewError, ToolError, ToolRefusedError
@@ -174,10 +175,12 @@ class _Loop:
         )
 
     async def _call_all(self, calls: list[Json], *, is_last: bool) -> str | None:
-        """Run one turn's calls in parallel. Gives the finishing tool's answer if it accepted."""
-        async with asyncio.TaskGroup() as tasks:
-            running = [tasks.create_task(self._call(call, is_last=is_last)) for call in calls]
-        results = [task.result() for task in running]
+        """Run one turn's calls. Gives the finishing tool's answer if it accepted."""
+        results: list[Json] = []
+        for stage in self._stages(calls):
+            async with asyncio.TaskGroup() as tasks:
+                running = [tasks.create_task(self._call(call, is_last=is_last)) for call in stage]
+            results += [task.result() for task in running]
         self.agent.messages.append(user_message(*results))
         finishing = [
             result
@@ -187,6 +190,13 @@ class _Loop:
         if not finishing or any(result.get("is_error") for result in finishing):
             return None
         return "\n".join(result["content"] for result in finishing)
+
+    def _stages(self, calls: list[Json]) -> Iterator[list[Json]]:
+        """What may run at once. A call that writes runs alone, so that later ones see its work."""
+        writers = {name for name, tool in self.tools.items() if tool.writes}
+        for writes, run in groupby(calls, lambda call: call["name"] in writers):
+            alike = list(run)
+            yield from [[call] for call in alike] if writes else [alike]
 
     async def _call(self, call: Json, *, is_last: bool) -> Json:
         name = call["name"]

@@ -43,11 +43,6 @@ class Rounds:
                 self._failed += bool(self._last.problems)
         return self._last
 
-    async def edited_tree(self) -> Tree:
-        """With every edit that was asked for earlier: the calls of one turn run in parallel."""
-        async with self._turn:
-            return self._workspace.tree
-
     def until_spent(self, editing: Tool) -> Tool:
         """An editing tool that takes turns with examinations, and ends with the last round."""
 

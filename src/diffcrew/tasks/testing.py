@@ -45,7 +45,7 @@ class TestedBriefing:
     ) -> None:
         self.label, self._rounds = briefing.label, Rounds(workspace, self._examine)
         self._briefing, self._host = briefing, host
-        self._trees, self._trust_head = workspace.trees, trust_head
+        self._workspace, self._trees, self._trust_head = workspace, workspace.trees, trust_head
         self._opening = asyncio.Lock()
         self._suites: Suites | None = None
         self._is_asked_for = False
@@ -94,7 +94,7 @@ class TestedBriefing:
             suites = await self._opened()
         except DiffcrewError as error:
             raise ToolError(f"Nothing can be run; go on without. {error}") from error
-        tree, head = await self._rounds.edited_tree(), self._trees.head
+        tree, head = self._workspace.tree, self._trees.head
         due = suites_for(self._host.settings, await self._paths(head, tree) or head.paths())
         if tree.id == head.id:
             results = [await suites.compare(suite, head, head) for suite in due]

@@ -1,6 +1,7 @@
 """Edit and Write, which change the workspace and never the user's files."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -39,7 +40,8 @@ def edit_tools(workspace: Workspace) -> tuple[Tool, Tool]:
         await asyncio.to_thread(workspace.change, path, partial(_rewritten, given))
         return f"Saved {path}."
 
-    return tool("Edit", EDIT, EditInput, change), tool("Write", WRITE, WriteInput, change)
+    edit, write = tool("Edit", EDIT, EditInput, change), tool("Write", WRITE, WriteInput, change)
+    return replace(edit, writes=True), replace(write, writes=True)
 
 
 def _rewritten(given: EditInput | WriteInput, data: bytes | None) -> bytes:
