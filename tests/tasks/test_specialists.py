@@ -35,6 +35,13 @@ def test_the_test_writer_is_told_the_gaps_and_code_measures_what_it_gained(repo)
     assert "Coverage: 50.0% (1/2 lines) -> 100.0% (2/2 lines)" in result.json["result"]
 
 
+def test_a_report_that_only_the_patch_brings_is_not_called_missing(repo):
+    script = {"t.sh": f"test -e tests/test_discount.py || exit 1\n{MEASURE}"}
+    project(repo, script, {}, test={"command": "sh t.sh", "coverage": "lcov.info"})
+    result = run(repo, "@test-writer", in_turn(writing("tests/test_discount.py", PROOF), DONE))
+    assert "Without the patch, `sh t.sh` wrote no lcov.info." in result.json["result"]
+
+
 def test_edits_that_cannot_be_tested_are_kept_and_never_pass(repo):
     project(repo, after={})
     too_long = writing(f"tests/test_{'x' * 300}.py", PROOF)

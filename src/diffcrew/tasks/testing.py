@@ -126,10 +126,14 @@ class TestedBriefing:
         if not any(suite.coverage for suite in due):
             return ["Coverage is not measured: `test.coverage` names no report."]
         try:
-            before = await measuring.measure(due, suites, self._trees.head)
-            return measuring.progress(before, await measuring.measure(due, suites, tree))
+            after = await measuring.measure(due, suites, tree)
         except DiffcrewError as error:
             return [f"Coverage is not measured: {error}"]
+        try:
+            before = await measuring.measure(due, suites, self._trees.head)
+        except DiffcrewError as error:
+            return [f"Coverage is not compared. Without the patch, {error}"]
+        return measuring.progress(before, after)
 
     async def _gaps(self, due: Iterable[Suite], suites: Suites, tree: Tree) -> list[str]:
         try:
