@@ -12,7 +12,7 @@ from support.carts import BUG, shop
 from support.messages_api import KEY, Answer, MessagesApi, Page, in_turn, text
 from support.reviewers import crew, report
 
-CUSTOM = "X-Team: shop: carts\r\n\nno header\nAnthropic-Beta:one,two"
+CUSTOM = "X-Team: shop: carts\r\nX-User: Jürgen 김\r\n\nno header\nAnthropic-Beta:one,two"
 CLIENTS = {
     "ANTHROPIC_API_KEY": (anthropic.Anthropic, "api_key"),
     "ANTHROPIC_AUTH_TOKEN": (anthropic.Anthropic, "auth_token"),

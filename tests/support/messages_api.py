@@ -94,6 +94,13 @@ class Page:
     content_type: str = "text/html"
 
 
+@dataclass
+class Raw:
+    """These bytes as the whole response, then the connection closes."""
+
+    data: bytes
+
+
 def in_turn(*answers):
     """A `respond` that gives these answers one after another, and the last one from then on."""
     left = iter(answers)
@@ -151,6 +158,10 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             super().handle()
 
+    def do_CONNECT(self):
+        """As a proxy, it wants a login."""
+        self.send_error(407)
+
     def do_POST(self):
         size = int(self.headers["content-length"])
         body = self.rfile.read(size)
@@ -173,6 +184,9 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_refusal(error)
             case Page(body, status, content_type):
                 self.send_whole(status, body, {"content-type": content_type})
+            case Raw(data):
+                self.wfile.write(data)
+                self.close_connection = True
             case answer:
                 self.send_stream(request, answer)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import httpx2
 
@@ -16,6 +16,8 @@ from diffcrew.models.routes import route
 from diffcrew.models.stream import Draft
 
 CONNECT_SECONDS = 10.0
+# The last two are how anyio meets a proxy's port above 65535, by address and by name.
+NETWORK_ERRORS = (httpx2.RequestError, OSError, OverflowError, ExceptionGroup)
 
 
 class Connection:
@@ -25,7 +27,7 @@ class Connection:
         self._account = account
         self._idle_seconds = idle_seconds
         try:
-            self._host = httpx2.URL(account.url).host
+            self._host = httpx2.URL(account.url).netloc.decode()
             self._http = httpx2.AsyncClient(
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=MOST_AT_ONCE),
                 timeout=httpx2.Timeout(idle_seconds, connect=CONNECT_SECONDS),
@@ -55,21 +57,24 @@ class Connection:
                     status, said = response.status_code, await _complaint(response)
                     raise classify(status, said, response.headers, request.model, self._account)
                 await self._read(response, draft, request.model)
-        except (httpx2.RequestError, OSError) as error:
+        except NETWORK_ERRORS as error:
             if draft.stop_reason:
                 return  # only the goodbye was lost
             if isinstance(error, httpx2.ReadTimeout):
                 raise Stalled(f"The model sent nothing for {self._idle_seconds:g} s.") from None
-            said = self._account.quote(error) or type(error).__name__
+            said = self._account.quote(_first_cause(error)) or type(error).__name__
+            if isinstance(error, httpx2.ProxyError):
+                said = f"the proxy answered {said}"
             raise Setback(f"{self._host}: {said}") from None
 
     async def _read(self, response: httpx2.Response, draft: Draft, model: str) -> None:
         kind = response.headers.get("content-type", "")
-        response.headers["content-type"] = "text/event-stream"  # which some gateways do not say
+        # Some gateways do not say what they send.
+        response.headers["content-type"] = "text/event-stream; charset=utf-8-sig"
         try:
-            async for event in httpx2.EventSource(response):
+            async for event in httpx2.EventSource(response, max_event_size=None):
                 if event.event == "error":
-                    raise classify(None, event.json(), {}, model, self._account)
+                    raise classify(None, _parsed(event.data), {}, model, self._account)
                 if event.data.startswith("{"):  # gateways add the likes of [DONE]
                     draft.add(json.loads(event.data))
         except self._account.decoding_errors() as error:
@@ -81,12 +86,26 @@ class Connection:
 
 
 async def _complaint(response: httpx2.Response) -> object:
+    """If the body breaks off, the status still tells what to do."""
+    with suppress(httpx2.RequestError):
+        return _parsed((await response.aread()).decode("utf-8-sig", errors="replace"))
+    return ""
+
+
+def _parsed(complaint: str) -> object:
     """The API's errors are JSON, and a proxy's are pages."""
-    await response.aread()
     try:
-        return response.json()
-    except ValueError:
-        return response.text.strip()
+        return json.loads(complaint)
+    except (ValueError, RecursionError):
+        return complaint.strip()
+
+
+def _first_cause(error: Exception) -> str:
+    """The outer errors say nothing, or only "All connection attempts failed"."""
+    # anyio groups the errors of a host's addresses, and httpcore2 keeps a cause as an argument.
+    links = (*getattr(error, "exceptions", ()), error.__cause__, *error.args)
+    causes = (_first_cause(link) for link in links if isinstance(link, Exception))
+    return next(causes, "") or str(error)
 
 
 def _body(request: Request) -> Json:

@@ -21,6 +21,9 @@ SIGNS = {
 }
 VERTEX_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
 SHORTEST_SECRET = 8  # a local server takes any key, such as "none"
+HEADER_NAME = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+")
+FRAMING_HEADERS = ("content-length", "transfer-encoding")
+SECRET_HEADER = re.compile("auth|key|token|secret|cookie")
 NO_KEY = (
     "There is no API key. Set ANTHROPIC_API_KEY to one from https://platform.claude.com "
     "(in CI, from a secret), or pass --no-model for the static checks alone."
@@ -38,7 +41,7 @@ class Cloud:
 
 @dataclass(frozen=True)
 class Account:
-    """How to reach one provider: with these headers, or through the SDK."""
+    """How to reach one provider: with these headers, and for a cloud through the SDK."""
 
     provider: str
     url: str
@@ -50,8 +53,10 @@ class Account:
     def quote(self, said: object) -> str:
         """Another program's words as part of our message. Some servers repeat the key."""
         text = str(said).encode(errors="replace").decode()
-        if self.secret and len(self.secret) >= SHORTEST_SECRET:
-            text = text.replace(self.secret, "[masked]")
+        sent = (value for name, value in self.headers.items() if SECRET_HEADER.search(name))
+        for secret in (self.secret, *" ".join(sent).split()):
+            if secret and len(secret) >= SHORTEST_SECRET:
+                text = text.replace(secret, "[masked]")
         return " ".join(text.split())[:300].rstrip(".")
 
     def login_errors(self) -> tuple[type[Exception], ...]:
@@ -66,8 +71,8 @@ class Account:
     def decoding_errors(self) -> tuple[type[Exception], ...]:
         """What a body that is not a well-formed stream raises."""
         if self.provider == "bedrock":
-            return ValueError, import_module("botocore.eventstream").ParserError
-        return (ValueError,)
+            return ValueError, RecursionError, import_module("botocore.eventstream").ParserError
+        return ValueError, RecursionError
 
 
 def choose_provider(settings: Settings, environ: Mapping[str, str]) -> str:
@@ -127,7 +132,8 @@ def _vertex(values: Mapping[str, str]) -> Account:
         "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS or "
         "CLOUDSDK_AUTH_ACCESS_TOKEN, and check that the project has this model enabled."
     )
-    return Account("vertex", url, token, cure, cloud=Cloud("AsyncAnthropicVertex", arguments))
+    cloud = Cloud("AsyncAnthropicVertex", arguments)
+    return Account("vertex", url, token, cure, _custom_headers(values), cloud)
 
 
 def _bedrock(values: Mapping[str, str]) -> Account:
@@ -152,7 +158,7 @@ def _bedrock(values: Mapping[str, str]) -> Account:
         "bedrock:InvokeModelWithResponseStream on this model."
     )
     cloud = Cloud("AsyncAnthropicBedrock", arguments, login)
-    return Account("bedrock", url, secret, cure, cloud=cloud)
+    return Account("bedrock", url, secret, cure, _custom_headers(values), cloud)
 
 
 async def _pass_on(request: object, call_next: Callable[[object], Awaitable[object]]) -> object:
@@ -191,9 +197,20 @@ def _secret(values: Mapping[str, str], name: str) -> str | None:
 
 
 def _custom_headers(values: Mapping[str, str]) -> dict[str, str]:
-    rows = values.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
-    pairs = (row.partition(":") for row in rows)
-    return {name.strip().lower(): value.strip() for name, colon, value in pairs if colon}
+    headers = {}
+    for number, row in enumerate(values.get("ANTHROPIC_CUSTOM_HEADERS", "").split("\n"), 1):
+        name, colon, value = (part.strip() for part in row.partition(":"))
+        if not colon:
+            continue
+        name = name.lower()
+        is_header = HEADER_NAME.fullmatch(name) and value.expandtabs().isprintable()
+        if not is_header or name in FRAMING_HEADERS:
+            raise Halted(
+                f"Line {number} of ANTHROPIC_CUSTOM_HEADERS is not a header that can be added. "
+                "Write one a line, such as `X-Team: shop`."
+            )
+        headers[name] = value
+    return headers
 
 
 def _host_label(value: str, name: str) -> str:
@@ -206,6 +223,8 @@ def _host_label(value: str, name: str) -> str:
 def _url(values: Mapping[str, str], name: str) -> str | None:
     if name not in values:
         return None
+    if re.search("[?#]", values[name]):
+        raise Halted(f"{name} has a `?` or `#`, so no path can follow. Remove that part.")
     try:
         parts = urlsplit(values[name])
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

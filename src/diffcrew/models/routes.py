@@ -31,9 +31,10 @@ def _direct(account: Account, http: httpx2.AsyncClient) -> Post:
             "accept": "application/json",
             "anthropic-version": API_VERSION,
             "user-agent": f"diffcrew/{version('diffcrew')}",
-        }
+            **account.headers,
+        },
+        encoding="utf-8",
     )
-    headers.update(account.headers)
 
     async def post(body: Json) -> httpx2.Response:
         request = http.build_request("POST", url, json=body, headers=headers)
@@ -69,9 +70,9 @@ def _through_sdk(account: Account, cloud: Cloud, http: httpx2.AsyncClient) -> Po
         except anthropic.APIStatusError as error:
             return error.response
         except anthropic.APIConnectionError as error:
-            if isinstance(error.__cause__, httpx2.RequestError):
-                raise error.__cause__ from None
-            raise httpx2.TransportError(str(error)) from None
+            if isinstance(cause := error.__cause__, httpx2.RequestError):
+                raise cause from cause.__cause__
+            raise httpx2.TransportError(str(error)) from error
         except account.login_errors() as error:
             raise Halted(f"Logging in failed ({account.quote(error)}). {account.cure}") from None
         except ValueError as error:  # the clouds put the model's name in the path
