@@ -21,7 +21,11 @@ jobs:
           .venv/bin/pip install --constraint constraints.txt hatchling
           .venv/bin/hatchling build
       - name: Check that the tag is the package's version
-        run: ls "dist/diffcrew-${GITHUB_REF_NAME#v}.tar.gz"
+        run: |
+          if [ ! -f "dist/diffcrew-${GITHUB_REF_NAME#v}.tar.gz" ]; then
+            echo "::error::$GITHUB_REF_NAME is not the version in pyproject.toml. Change either."
+            exit 1
+          fi
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: {name: dist, path: dist}
 
@@ -67,4 +71,10 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {name: dist, path: dist}
       - name: Attach the wheel and the sdist to a release
-        run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
+        run: |
+          # It exists already when the tag was made on GitHub's release page, or on a second run.
+          if gh release view "$GITHUB_REF_NAME" >/dev/null; then
+            gh release upload "$GITHUB_REF_NAME" dist/* --clobber
+          else
+            gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
+          fi

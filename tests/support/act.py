@@ -11,17 +11,17 @@ from support.messages_api import KEY
 
 # In place of the real ones, which would have to be fetched from GitHub.
 STAND_INS = {
-    "actions/upload-artifact": 'mkdir -p "$STORE/$NAME" && cp "$PLACE" "$STORE/$NAME"',
-    "actions/download-artifact": 'mkdir -p "$STORE" && cp -R "$STORE" "$PLACE"',
+    "actions/upload-artifact": 'mkdir -p "$STORE/$NAME"; [ -f "$PLACE" ] || PLACE=$PLACE/.;'
+    ' cp -R "$PLACE" "$STORE/$NAME"',
+    "actions/download-artifact": 'mkdir -p "$STORE" && cp -R "$STORE/$NAME" "$PLACE"',
+    "actions/setup-python": "true",
 }
-INPUTS = ("name", "path", "pattern", "overwrite", "retention-days")
+INPUTS = ("name", "path", "pattern", "overwrite", "retention-days", "python-version")
+RUNNERS = ("ubuntu-latest", "ubuntu-24.04", "ubuntu-24.04-arm", "macos-latest")
 
 
 def act(folder, checkout, workflow, event, payload, hub, api):
-    """The log of a run that succeeded. `folder` is for scratch."""
-    folder.mkdir()
-    (folder / "workflow.yml").write_text(workflow)
-    (folder / "event.json").write_text(json.dumps(payload))
+    """The log of a review that succeeded."""
     variables = {
         "GITHUB_REPOSITORY": "o/r",
         "GITHUB_SERVER_URL": hub.host,
@@ -29,22 +29,32 @@ def act(folder, checkout, workflow, event, payload, hub, api):
         "GITHUB_GRAPHQL_URL": f"{hub.url}/graphql",
         "ANTHROPIC_BASE_URL": api.url,
         "DIFFCREW_OSV_URL": os.environ["DIFFCREW_OSV_URL"],
-        "STORE": folder / "artifacts",
     }
+    done = run_workflow(folder, checkout, workflow, event, payload, variables)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_workflow(folder, checkout, workflow, event, payload, variables):
+    """`folder` is for scratch."""
+    folder.mkdir()
+    (folder / "workflow.yml").write_text(workflow)
+    (folder / "event.json").write_text(json.dumps(payload))
+    called = [(checkout / each).read_text() for each in re.findall(r"uses: (\S+\.yml)", workflow)]
     command = [
         *("act", event, "--workflows", folder / "workflow.yml"),
-        *("--eventpath", folder / "event.json", "--platform", "ubuntu-latest=-self-hosted"),
+        *("--eventpath", folder / "event.json"),
+        *(f"--platform={runner}=-self-hosted" for runner in RUNNERS),
         *("--no-cache-server", "--artifact-server-addr=127.0.0.1", "--container-daemon-socket=-"),
         *(f"--secret=GITHUB_TOKEN={TOKEN}", f"--secret=ANTHROPIC_API_KEY={KEY}"),
         *(f"--env={name}={value}" for name, value in variables.items()),
-        *_local_actions(folder, workflow),
+        f"--env=STORE={folder / 'artifacts'}",
+        *_local_actions(folder, "\n".join([workflow, *called])),
     ]
     environment = os.environ | {"ACT_DISABLE_VERSION_CHECK": "1"}
-    done = subprocess.run(
+    return subprocess.run(
         command, cwd=checkout, env=environment, capture_output=True, text=True, timeout=400
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def _local_actions(folder, workflow):
