@@ -144,13 +144,14 @@ def test_other_stops_are_for_the_caller_to_judge(stop_reason):
 @pytest.mark.parametrize("setback", SETBACKS.values(), ids=SETBACKS)
 def test_a_setback_is_tried_three_times_and_every_try_is_paid_for(setback):
     reply, recovering = answered_with(setback, setback, DONE)
-    error, failing = answered_with(setback)
+    bills = []
+    error, failing = answered_with(setback, on_billed=bills.append)
 
     assert reply.content == (text("Done."),)
     assert reply.usage.input_tokens == sum(bill["input_tokens"] for bill in recovering.billed)
     assert isinstance(error, RequestFailed)
     assert len(failing.requests) == 3
-    assert error.usage.input_tokens == sum(bill["input_tokens"] for bill in failing.billed)
+    assert bills[0].input_tokens == sum(bill["input_tokens"] for bill in failing.billed)
 
 
 def test_a_broken_stream_is_charged_for_what_it_wrote():
@@ -316,10 +317,11 @@ def test_errors_that_outrun_slow_replies_are_no_outage():
 
 
 def test_silence_is_a_stall_and_is_charged():
-    error, api = answered_with(Stall(text("So")), idle_seconds=0.5)
+    bills = []
+    error, api = answered_with(Stall(text("So")), idle_seconds=0.5, on_billed=bills.append)
 
     assert (type(error), len(api.requests)) == (Stalled, 1)
-    assert error.usage.cost_usd > 0
+    assert bills[0].cost_usd > 0
 
 
 def test_pings_count_as_life():

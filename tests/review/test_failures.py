@@ -254,6 +254,8 @@ def test_the_deadline_ends_a_review_and_keeps_what_was_found(repo):
 
     assert (result.code, states(result)) == (1, {("failed", None)})
     assert "--deadline" in result.json["gaps"][0]
+    usage = result.json["usage"]
+    assert sum(agent["cost_usd"] for agent in usage["agents"]) == pytest.approx(usage["cost_usd"])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -30,12 +30,12 @@ async def asking(environ, max_cost=1_000, idle_seconds=IDLE_SECONDS):
         yield client, allowance
 
 
-def ask_all(environ, requests, **options):
+def ask_all(environ, requests, on_billed=lambda _: None, **options):
     """The reply or the error of each request, all asked at once."""
 
     async def run():
         async with asking(environ, **options) as (client, allowance):
-            asked = (client.ask(request, allowance) for request in requests)
+            asked = (client.ask(request, allowance, on_billed=on_billed) for request in requests)
             return await asyncio.gather(*asked, return_exceptions=True)
 
     return asyncio.run(run())

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -61,18 +61,21 @@ class Client:
         await self._connection.close()
 
     async def ask(
-        self, request: Request, allowance: Allowance, watcher: Watcher | None = None
+        self,
+        request: Request,
+        allowance: Allowance,
+        watcher: Watcher | None = None,
+        on_billed: Callable[[Usage], None] = lambda _: None,
     ) -> Reply:
-        """A whole reply, or a ModelError. The budget is charged either way, even if cancelled."""
+        """A whole reply, or a ModelError. What it cost is told either way, even if cancelled."""
         request = replace(request, model=resolve_model(request.model, self.provider))
         bills: list[Usage] = []
         try:
             async with self._until_halted():
                 reply = await self._persist(request, allowance, watcher or Watcher(), bills)
-        except ModelError as error:
-            error.usage = sum(bills, Usage())
-            raise
-        return replace(reply, usage=sum(bills, Usage()))
+        finally:
+            on_billed(billed := sum(bills, Usage()))
+        return replace(reply, usage=billed)
 
     @asynccontextmanager
     async def _until_halted(self) -> AsyncIterator[None]:

@@ -2,15 +2,9 @@
 
 # ruff: noqa: N818 - these are named for the outcome that they stand for
 
-from diffcrew.core.usage import Usage
-
 
 class ModelError(Exception):
-    """No reply came. `usage` is what the tries were billed."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self.usage = Usage()
+    """No reply came."""
 
 
 class Halted(ModelError):

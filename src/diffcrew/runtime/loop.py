@@ -78,7 +78,6 @@ async def run_agent(agent: Agent, host: Host, client: Client, allowance: Allowan
     try:
         outcome = await loop.converse()
     except ModelError as error:
-        loop.usage += error.usage
         outcome = Outcome(_STOPS.get(type(error), "failed"), mask(str(error)))
     finally:
         host.recorder.transcripts.append(loop.transcript(outcome, started))
@@ -147,13 +146,15 @@ class _Loop:
         """An answer that was cut off is discarded, and asked for again with more room."""
         for max_tokens in ANSWER_TOKENS:
             request = self._request(max_tokens)
-            reply = await self.client.ask(request, self.allowance, self.agent.watcher)
-            self.usage += reply.usage
+            reply = await self.client.ask(request, self.allowance, self.agent.watcher, self._bill)
             if reply.stop_reason != "max_tokens":
                 break
         self.turns += 1
         self.context_tokens = reply.usage.tokens // max(1, reply.usage.requests)
         return reply
+
+    def _bill(self, usage: Usage) -> None:
+        self.usage += usage
 
     def _request(self, max_tokens: int) -> Request:
         agent = self.agent

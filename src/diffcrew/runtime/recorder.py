@@ -29,7 +29,7 @@ class Recorder:
         return str(next(self._numbers))
 
     def usage(self, spent: Usage) -> RunUsage:
-        """`spent` is the budget's total, which also counts requests that were cancelled."""
+        """`spent` is the budget's total."""
         by_agent: dict[str, list[Transcript]] = defaultdict(list)
         for transcript in self.transcripts:
             by_agent[transcript.agent].append(transcript)
