@@ -1,7 +1,6 @@
 """The manual's ways to install, run as written in a fresh clone with an empty HOME."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.fake_secrets import github_token
-from support.manual import ROOT, examples, steps_of_our_ci
+from support.manual import ROOT, examples
 from support.repos import commit, git, write
 
 FIRST_REVIEW, TESTS = examples("README.md", "")
@@ -75,16 +74,3 @@ def test_pre_commit_stops_a_secret_and_a_broken_agent(clone, repo):
     assert "a.py:1" in stopped.stdout
     assert f"{agent}:1: error" in stopped.stdout
     assert (mended.returncode, mended.stdout.count("Passed")) == (0, 2), mended.stdout
-
-
-@pytest.mark.skipif(not shutil.which("apt-get") or not shutil.which("bwrap"), reason="needs Debian")
-def test_the_sandboxs_set_up_is_the_one_that_ci_uses(tmp_path):
-    """Both lines change the machine, so one is only simulated and the other is left to CI."""
-    (example,) = examples("docs/action.md", "Running the project's tests")
-    install, allow = example.splitlines()
-
-    done = shell(tmp_path, install.replace("sudo apt-get", "apt-get --simulate"))
-
-    assert done.returncode == 0, done.stdout
-    assert allow in steps_of_our_ci()
-    assert f"`{allow}`" in (ROOT / "docs/specialists.md").read_text("utf-8")

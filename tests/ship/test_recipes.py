@@ -1,22 +1,26 @@
-"""The commands of docs/other-ci.md, in a clone that lacks the base, behind a company's own CA."""
+"""The commands of docs/other-ci.md, in a clone that lacks the base, behind a company's own CA.
+
+They run in the real image where it can be built, and elsewhere through an imitation of it.
+"""
 
 import json
 import os
 import shlex
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
-from support import docker, fake_github, fake_gitlab
+from support import fake_github, fake_gitlab
 from support.company_host import CompanyHost
+from support.docker import path_with_docker
+from support.image import BUILD, RUN
 from support.manual import examples, steps_of_our_ci
 from support.messages_api import KEY
 from support.repos import git
 from support.shop import Shop
 
+pytestmark = pytest.mark.xdist_group("image")
 PAGE = "docs/other-ci.md"
 CA_MOUNT, CA_VARIABLES = examples(PAGE, "A company's own CA")
 
@@ -32,46 +36,45 @@ def recipe(name):
     return text
 
 
-def path_with_docker(folder):
-    programs = folder / "bin"
-    programs.mkdir()
-    stand_in = shlex.join([sys.executable, "-I", docker.__file__])
-    (programs / "docker").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
-    (programs / "docker").chmod(0o755)
-    return os.pathsep.join([str(programs), str(Path(sys.executable).parent), os.environ["PATH"]])
+@pytest.fixture
+def path(tmp_path, store):
+    return path_with_docker(tmp_path, store)
 
 
-def run_job(shop, host, script, origin, variables):
-    checkout = shop.folder / "checkout"
-    git(shop.folder, "clone", "--quiet", "--depth=1", shop.repo.as_uri(), "checkout")
-    git(checkout, "remote", "set-url", "origin", origin)
-    environment = {
-        "PATH": path_with_docker(shop.folder),
-        "ANTHROPIC_API_KEY": KEY,
-        "ANTHROPIC_BASE_URL": host.url,
-        "CA_BUNDLE": str(host.ca_file),
-    }
-    return subprocess.run(
-        ["sh", "-ec", script],
-        cwd=checkout,
-        env=os.environ | environment | variables,
-        capture_output=True,
-        text=True,
-    )
+@pytest.fixture
+def run_job(path):
+    def run_job(shop, host, script, origin, variables):
+        checkout = shop.folder / "checkout"
+        git(shop.folder, "clone", "--quiet", "--depth=1", shop.repo.as_uri(), "checkout")
+        git(checkout, "remote", "set-url", "origin", origin)
+        environment = {
+            "PATH": path,
+            "ANTHROPIC_API_KEY": KEY,
+            "ANTHROPIC_BASE_URL": host.url,
+            "CA_BUNDLE": str(host.ca_file),
+        }
+        return subprocess.run(
+            ["sh", "-ec", script.replace("ghcr.io/OWNER/diffcrew:0.1.0", "diffcrew")],
+            cwd=checkout,
+            env=os.environ | environment | variables,
+            capture_output=True,
+            text=True,
+        )
+
+    return run_job
 
 
-def test_the_image_is_built_as_in_our_ci_and_reviews_a_mounted_clone(shop):
-    build, run = recipe("The image").splitlines()
-    environment = os.environ | {"PATH": path_with_docker(shop.folder)}
+def test_the_image_is_built_as_in_our_ci_and_reviews_a_mounted_clone(shop, path):
+    environment = os.environ | {"PATH": path}
 
-    job = subprocess.run(run, shell=True, cwd=shop.repo, env=environment, capture_output=True)
+    job = subprocess.run(RUN, shell=True, cwd=shop.repo, env=environment, capture_output=True)
 
-    assert build.partition("#")[0].strip() in steps_of_our_ci()
+    assert BUILD.partition("#")[0].strip() in steps_of_our_ci()
     assert (job.returncode, b"cart.py" in job.stdout) == (0, True), job.stderr
 
 
 @pytest.mark.parametrize("ci", ["Jenkins", "CircleCI", "Buildkite", "Anywhere else"])
-def test_a_recipe_reviews_and_posts_on_github(repo, tmp_path, api, ci):
+def test_a_recipe_reviews_and_posts_on_github(repo, tmp_path, api, run_job, ci):
     with (
         fake_github.FakeGitHub(repo, "personal", enterprise=True) as hub,
         CompanyHost(hub, api, fake_github.TOKEN, tmp_path) as host,
@@ -92,7 +95,7 @@ def test_a_recipe_reviews_and_posts_on_github(repo, tmp_path, api, ci):
     assert (len(shop.pull.comments), len(shop.pull.threads), shop.verdict) == (1, 1, "failure")
 
 
-def test_the_gitlab_recipe_posts_and_leaves_the_code_quality_report(repo, tmp_path, api):
+def test_the_gitlab_recipe_posts_and_leaves_the_code_quality_report(repo, tmp_path, api, run_job):
     job = yaml.safe_load(recipe("GitLab CI"))["review"]
     with (
         fake_gitlab.FakeGitLab(repo) as lab,
@@ -102,7 +105,15 @@ def test_the_gitlab_recipe_posts_and_leaves_the_code_quality_report(repo, tmp_pa
         variables = lab.pipeline(shop.pull) | {"CI_API_V4_URL": f"{host.url}/api/v4"}
         origin = host.url.replace("//", "//gitlab-ci-token:job-token@") + "/o/r.git"
 
-        done = run_job(shop, host, "\n".join([CA_VARIABLES, *job["script"]]), origin, variables)
+        # As GitLab's runner does: a checkout that anyone may write, and a shell in the image.
+        names = [*variables, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CA_BUNDLE"]
+        script = (
+            'chmod a+w .; docker run -v "$PWD:/repo" -v "$CA_BUNDLE:$CA_BUNDLE:ro"'
+            f" -e {' -e '.join(names)} --entrypoint={''.join(job['image']['entrypoint'])}"
+            f" {job['image']['name']} sh -ec {shlex.quote(CA_VARIABLES + job['script'][0])}"
+        )
+
+        done = run_job(shop, host, script, origin, variables)
 
     assert done.returncode == 1, done.stderr
     assert (len(shop.pull.comments), len(shop.pull.threads), shop.verdict) == (1, 1, "failed")
@@ -110,7 +121,7 @@ def test_the_gitlab_recipe_posts_and_leaves_the_code_quality_report(repo, tmp_pa
     assert "Discount applied twice" in json.loads(report.read_text())[0]["description"]
 
 
-def test_without_the_company_ca_the_token_is_not_sent(shop, hub, api):
+def test_without_the_company_ca_the_token_is_not_sent(shop, hub, api, run_job):
     with CompanyHost(hub, api, fake_github.TOKEN, shop.folder) as host:
         variables = {"GITHUB_API_URL": host.url, "GITHUB_TOKEN": fake_github.TOKEN}
         variables["CHANGE_URL"] = f"{host.url}/o/r/pull/1"

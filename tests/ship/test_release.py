@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -13,7 +14,9 @@ from support.fake_github import TOKEN
 from support.manual import ROOT, copy_of_project
 from support.repos import commit, git, write
 
-needs_act = pytest.mark.skipif(not shutil.which("act"), reason="act is not installed")
+needs_act = pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("act"), reason="needs act, and bash 4 as on Linux"
+)
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 NOWHERE = "127.0.0.1:9"
 RELEASE = (ROOT / ".github/workflows/release.yml").read_text("utf-8").replace("ghcr.io", NOWHERE)
