@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -225,6 +226,7 @@ def test_a_post_that_cannot_work_is_refused_before_money_is_spent(shop, hub, arg
     assert cure in result.err
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="APFS refuses such a name")
 def test_a_path_that_is_not_utf8_survives_the_state_and_the_post(shop):
     shop.push({os.fsdecode(b"s\xfcd.py"): "<<<<<<< ours\na = 1\n=======\na = 2\n>>>>>>> theirs\n"})
 
