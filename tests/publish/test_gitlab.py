@@ -52,7 +52,7 @@ def test_a_finding_that_runs_past_its_hunk_is_discussed_on_the_changed_line(shop
     pipeline(shop, respond=shop.add_long_function())
 
     position = shop.pull.threads[0]["position"]
-    assert (position.get("old_line"), position["new_line"]) == (None, 9)
+    assert (position.get("old_line"), position["new_line"]) == (None, 11)
 
 
 def test_a_rate_limit_is_waited_out_and_a_status_left_running_is_taken_over(shop, lab, waits):

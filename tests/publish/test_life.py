@@ -248,10 +248,17 @@ def test_a_finding_that_runs_past_its_hunk_gets_a_thread_on_the_changed_line(sho
     shop.event(respond=shop.add_long_function())
 
     (thread,) = shop.pull.threads
-    assert (thread["path"], thread["line"], thread.get("start_line")) == ("ship.py", 9, None)
+    assert (thread["path"], thread["line"], thread.get("start_line")) == ("ship.py", 11, None)
     assert "mended()" in thread["body"]
     assert "```suggestion" not in thread["body"]
-    assert "ship.py:1-17" in shop.summary
+    assert "ship.py:1-21" in shop.summary
+
+
+def test_a_finding_across_two_hunks_goes_in_the_summary(shop):
+    shop.event(respond=shop.add_long_function(first_step="log(name)"))
+
+    assert (shop.verdict, shop.pull.threads) == ("failure", [])
+    assert "ship.py:1-21" in shop.summary
 
 
 def test_a_finding_that_cannot_go_inline_is_delivered_by_the_summary(shop):

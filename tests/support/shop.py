@@ -36,14 +36,14 @@ class Shop:
     def verdict(self):
         return self.forge.verdict(self.pull.head)
 
-    def add_long_function(self):
-        """Pushes a changed line 9 of a long function, and gives reviewers who quote all of it."""
-        steps = "".join(f"    step_{n}()\n" for n in range(7))
+    def add_long_function(self, first_step="step_0()"):
+        """Pushes a changed line 11 of a long function, and gives reviewers who quote all of it."""
+        steps = "".join(f"    step_{n}()\n" for n in range(9))
         code = f"def ship(name):\n{steps}    path = {{}}\n{steps}    return open(path)\n"
         git(self.repo, "switch", "--quiet", "main")
         commit(self.repo, {"ship.py": code.format("safe(name)")})
         git(self.repo, "rebase", "--quiet", "main", "feature")
-        commit(self.repo, {"ship.py": code.format("name")})
+        commit(self.repo, {"ship.py": code.format("name").replace("step_0()", first_step, 1)})
         block = reviewers.finding("ship.py", "def ship(name):\n...\n    return open(path)")
         return reviewers.crew(security=reviewers.report(block | {"suggestion": "mended()"}))
 

@@ -41,7 +41,7 @@ class Finding(Frozen):
     old_line: int | None = None  # `line` in the base, unless the change added it
     removed: bool = False  # the quote is code that the change removed
     inline: bool = False  # line..end_line lie in one hunk, and it deserves a thread there
-    foothold: Line | None = None  # where its thread goes when only some of its lines are in a hunk
+    foothold: Line | None = None  # where its thread goes when it runs past the edge of one hunk
     excerpt: tuple[Line, ...] = ()
     proof: Proof | None = None
 

@@ -73,10 +73,16 @@ class Code:
 
 
 def _foothold(finding: Finding, hunks: Sequence[Hunk]) -> Line | None:
-    """The first of its lines that the change added, or else the first that the diff shows."""
+    """The first of its lines that the change added, or else the first that the diff shows.
+
+    None for a finding across two hunks: a thread on either could blame the wrong change.
+    """
     wanted = range(finding.line, finding.end_line + 1)
-    shown = (_narrow(line) for hunk in hunks for line in hunk.lines if line.new in wanted)
-    return min(shown, key=lambda line: line.kind != "+", default=None)
+    parts = ([line for line in hunk.lines if line.new in wanted] for hunk in hunks)
+    touched = [part for part in parts if part]
+    if len(touched) != 1:
+        return None
+    return _narrow(min(touched[0], key=lambda line: line.kind != "+"))
 
 
 def _narrow(line: Line) -> Line:
