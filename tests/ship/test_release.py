@@ -93,7 +93,8 @@ def test_a_tag_that_is_not_the_version_publishes_nothing(push):
     done, calls = push("v99.0.0")
 
     assert (done.returncode, published(calls)) == (1, [])
-    assert "v99.0.0 is not the version in pyproject.toml" in done.stdout
+    # Its own words are not looked for: act sometimes drops the output of a step that fails.
+    assert "Failure - Main Check that the tag is the package's version" in done.stdout
 
 
 @needs_act
