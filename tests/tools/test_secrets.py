@@ -216,3 +216,22 @@ def test_a_file_named_like_a_described_commit_is_masked_too(shop):
     assert answer(shop, "Bash", command=f"git grep -c {NEW[:4]}") == "No output."
     assert answer(shop, "Grep", pattern=NEW[:4]) == "No matches."
     assert name in answer(shop, "Grep", pattern="password")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git log --oneline",
+        "git log --graph --format=%s",
+        "git show -s --format=%s",
+        "git rev-list --oneline -n 1 HEAD",
+        "git log --oneline -L 1,1:a.py",
+    ],
+)
+def test_a_secret_that_spans_the_lines_of_a_subject_is_masked(shop, command):
+    commit(shop, {"a.py": "y\n"}, "\n".join(private_key(BODY)))
+
+    said = answer(shop, "Bash", command=command)
+
+    assert "BEGIN" in said
+    assert [line for line in BODY if line in said] == []

@@ -28,6 +28,8 @@ async def masked_output(git: MaskedGit, call: GitCall) -> str:
     if call.command == "grep":
         return "".join([await _grep(git, call, revision) for revision in call.operands])
     await (_cover_blame if call.command == "blame" else _cover_history)(git, call)
+    if call.command in ("log", "show", "rev-list"):
+        await _cover_messages(git, call)
     while True:  # a patch names its files, and is made again if one of them has a secret
         text = await _text(git, call)
         headers = INDEX.findall(text, 0, MAX_RESULT_CHARACTERS)
@@ -88,6 +90,13 @@ async def _cover_history(git: MaskedGit, call: GitCall) -> None:
             await git.cover_listed(call.command, *search, *scope)
     for found in filter(None, map(LINE_RANGE.fullmatch, call.options)):
         await _cover_versions(git, call, found[1])
+
+
+async def _cover_messages(git: MaskedGit, call: GitCall) -> None:
+    """git joins the lines of a subject, after which a secret that spans them is not known."""
+    rows = (await _text(git, call)).count("\n", 0, MAX_RESULT_CHARACTERS) + 1
+    ids = await _text(git, replace(call, options=[*call.options, "--format=%H"]))
+    await git.cover(list(dict.fromkeys(re.findall(r"\b[0-9a-f]{40,64}\b", ids)))[:rows])
 
 
 def _pickaxe_sieve(option: str, patterns: list[str], is_regex: bool) -> str:
