@@ -37,7 +37,7 @@ def destination(output: Path | None) -> Iterator[TextIO]:
     try:
         with output.open("w", encoding="utf-8") as file:
             yield file
-    except OSError as error:  # click would turn a broken pipe into a silent exit 1
+    except OSError as error:
         raise DiffcrewError(f"{output}: {error.strerror}. Choose another path.") from error
 
 

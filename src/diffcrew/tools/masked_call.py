@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from diffcrew.tools.git_options import GitCall
-from diffcrew.tools.masked_git import MaskedGit
+from diffcrew.tools.masked_git import OBJECT_ID, MaskedGit
 from diffcrew.tools.sealed_git import output_of
 from diffcrew.tools.sieve import EVERYTHING, Syntax, sieve
 from diffcrew.tools.tool import MAX_RESULT_CHARACTERS
@@ -96,7 +96,7 @@ async def _cover_messages(git: MaskedGit, call: GitCall) -> None:
     """git joins the lines of a subject, after which a secret that spans them is not known."""
     rows = (await _text(git, call)).count("\n", 0, MAX_RESULT_CHARACTERS) + 1
     ids = await _text(git, replace(call, options=[*call.options, "--format=%H"]))
-    await git.cover(list(dict.fromkeys(re.findall(r"\b[0-9a-f]{40,64}\b", ids)))[:rows])
+    await git.cover(list(dict.fromkeys(OBJECT_ID.findall(ids)))[:rows])
 
 
 def _pickaxe_sieve(option: str, patterns: list[str], is_regex: bool) -> str:

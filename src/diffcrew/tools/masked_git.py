@@ -19,6 +19,7 @@ from diffcrew.tools.sealed_git import TIMEOUT_SECONDS, Replacement, SealedGit, o
 from diffcrew.tools.sieve import EVERYTHING, TOO_LARGE
 
 BATCH = 64
+OBJECT_ID = re.compile(r"\b[0-9a-f]{40,64}\b")
 FOUND = re.compile(rb"([0-9a-f]+) (blob|commit) (\d+)\n")
 # cat-file reads a name a line, and takes `HEAD:backup-g1a2b3c` for the commit 1a2b3c.
 MISREAD = re.compile(r"[\r\n]|-g[0-9a-fA-F]{4}")
@@ -105,7 +106,7 @@ class MaskedGit:
     async def cover_listed(self, command: str, *args: str) -> None:
         """Mask the commits and files whose ids `git diff`, `log` or `show` prints."""
         done = await self._git.ask(command, "--no-abbrev", *args)
-        await self.cover(re.findall(r"\b[0-9a-f]{40,64}\b", _whole(done)))
+        await self.cover(OBJECT_ID.findall(_whole(done)))
 
     async def sifted(
         self, sieve: str, options: Sequence[str], tree: str, specs: Sequence[str]
